@@ -1,0 +1,1 @@
+"""What the agent can do, and the policy that says what it may."""

@@ -1,0 +1,147 @@
+"""Actions that change files. A file keeps its encoding, BOM, line ends and mode."""
+
+import ast
+import difflib
+import json
+import re
+import tomllib
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from actions.base import Action, Result, Touch, World, Write
+from actions.reading import missing, open_text
+from stores import disk
+from stores.problem import Problem
+from stores.secrets import MASK
+from stores.words import clip, first_bytes
+
+PARSERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads, ".py": ast.parse}
+
+
+class Editing(Action):
+    path: str
+
+    def touches(self) -> list[Touch]:
+        return [Touch("write", self.path)]
+
+    def _open_or_start(self, world: World) -> tuple[Path, disk.TextFile]:
+        path = world.policy.resolve(self.path)
+        if self.path.endswith("/") and not path.exists():
+            raise Problem(f"{self.path} names a folder.", f"Name a file, such as {self.path}notes.md.")
+        return open_text(world, self.path) if path.exists() else (path, disk.TextFile())
+
+    def _save(self, world: World, path: Path, file: disk.TextFile, raw: str, report: str) -> Result:
+        name = world.policy.name(path)
+        if raw.count(MASK) > file.raw.count(MASK):
+            raise Problem(
+                f"{MASK} stands for a value that you cannot see.", "Use edit_code, and leave that line alone."
+            )
+        try:
+            content = file.encode(raw)
+        except UnicodeEncodeError as error:
+            what = f"{name} is saved as {file.encoding}, which has no {error.object[error.start]!r}."
+            raise Problem(what, "Leave that character out.") from None
+        if len(content) > disk.MAX_FILE_BYTES:
+            raise Problem(f"{name} would be too large.", "Start another file.")
+        return Result(report, {"path": name, "bytes": len(content)}, write=Write(path, content))
+
+
+class WriteFile(Editing):
+    """Create a file."""
+
+    content: str
+
+    def run(self, world: World) -> Result:
+        path, file = self._open_or_start(world)
+        return self._save(world, path, file, file.with_line_ends(self.content), f"Wrote {world.policy.name(path)}.")
+
+
+class AppendFile(Editing):
+    """Add to the end of a file."""
+
+    content: str
+
+    def run(self, world: World) -> Result:
+        path, file = self._open_or_start(world)
+        raw = file.raw + file.with_line_ends(self.content)
+        return self._save(world, path, file, raw, f"Added to {world.policy.name(path)}.")
+
+
+class EditCode(Editing):
+    """Replace a few words in a file."""
+
+    old_text: str
+    new_text: str
+
+    def run(self, world: World) -> Result:
+        path, file = open_text(world, self.path)
+        name = world.policy.name(path)
+        start, end = self._locate(world, file, name)
+        new_text = file.with_line_ends(self.new_text)
+        raw = file.raw[:start] + new_text + file.raw[end:]
+        if raw == file.raw:
+            raise Problem("new_text is the same as old_text.", "Give the changed text as new_text.")
+        if not _syntax_error(path, file.raw) and (error := _syntax_error(path, raw)):
+            fix = "Nothing was changed. Give only the value as old_text, and its replacement as new_text."
+            raise Problem(f"That would break the syntax of {name} ({error}).", fix)
+        lines = (
+            raw[raw.rfind("\n", 0, start) + 1 : start + len(new_text)] + raw[start + len(new_text) :].partition("\n")[0]
+        )
+        shown = clip(world.stores.ledger.secrets.mask(lines), 200)
+        return self._save(world, path, file, raw, f"Changed {name}. That part now reads: {shown}")
+
+    def _locate(self, world: World, file: disk.TextFile, name: str) -> tuple[int, int]:
+        if not self.old_text:
+            raise Problem("old_text is empty.", "Give the text to replace, or use append_file to add some.")
+        pattern = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", self.old_text)))
+        spans = [match.span(1) for match in re.finditer(f"(?=((?!(?<=\r)\n){pattern}))", file.raw)]
+        if len(spans) == 1:
+            return spans[0]
+        text = world.stores.ledger.secrets.mask(file.text)
+        lines = text.split("\n")
+        if spans:
+            numbers = dict.fromkeys(file.raw.count("\n", 0, start) + 1 for start, _ in spans[:5])
+            places = "\n".join(
+                f"line {number}: {clip(lines[number - 1], 160)}" for number in numbers if number <= len(lines)
+            )
+            raise Problem(
+                f"old_text occurs {len(spans)} times in {name}.", f"Give more of the one that you mean:\n{places}"
+            )
+        if len(text) > 600:
+            first_line = self.old_text.strip().partition("\n")[0][:200]
+            text = "\n".join(difflib.get_close_matches(first_line, [line[:200] for line in lines[:5000]], 3, 0))
+        fix = f"Copy a few words exactly from one line, with no line break:\n{first_bytes(text, 600).rstrip()}"
+        raise Problem(f"old_text was not found in {name}.", fix)
+
+
+def _syntax_error(path: Path, text: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            PARSERS.get(path.suffix, len)(text)
+    except (ValueError, SyntaxError, RecursionError, MemoryError) as error:
+        return clip(str(error), 100) or type(error).__name__
+    return ""
+
+
+class DeleteFile(Action):
+    """Delete a file."""
+
+    path: str
+
+    def touches(self) -> list[Touch]:
+        return [Touch("delete", self.path)]
+
+    def run(self, world: World) -> Result:
+        path = world.policy.resolve(self.path)
+        if path.is_dir() or world.policy.is_link(self.path):
+            raise Problem(f"{self.path} is a folder or a link.", "You can delete only plain files.")
+        if not path.is_file():
+            raise missing(world, self.path)
+        if path.stat().st_size > disk.MAX_FILE_BYTES:
+            raise Problem(f"{self.path} is too large to keep a copy of.", "Leave it for the person to delete.")
+        name = world.policy.name(path)
+        return Result(f"Deleted {name}.", {"path": name}, write=Write(path, None))
+
+
+ACTIONS = (WriteFile, EditCode, AppendFile, DeleteFile)

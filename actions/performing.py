@@ -1,0 +1,80 @@
+"""Runs an action: behind the policy, audited, and at most once however often the process is killed."""
+
+import errno
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+from actions.base import Action, Result, World
+from actions.catalog import Catalog, label
+from stores.problem import Problem
+from stores.snapshots import Change
+
+UNKNOWN = Result(
+    "The action was interrupted, and its outcome is unknown. Check before you try it again.", status="unknown"
+)
+
+
+def admit(world: World, catalog: Catalog, chosen: Mapping[str, Any]) -> Action | Result:
+    """The action if it may run, otherwise its denial."""
+    try:
+        action = catalog.parse(chosen)
+    except Problem as problem:
+        refusal = str(problem)
+    else:
+        if not (refusal := world.policy.refusal(action) or action.refusal(world) or action.approval(world) or ""):
+            return action
+    return _audited(world, chosen, Result(f"Denied: {refusal}", status="denied"))
+
+
+def perform(world: World, catalog: Catalog, chosen: Mapping[str, Any]) -> Result:
+    ledger = world.stores.ledger
+    if intent := ledger.recorded("intent"):
+        if "change" not in intent.data:
+            with suppress(Problem):  # the action may have been switched off since
+                catalog.parse(chosen).recover(world)
+        return _audited(world, chosen, _complete(world, intent.data))
+    if isinstance(action := admit(world, catalog, chosen), Result):
+        return action
+    if outside := action.is_outside(world):
+        if world.settings.dry_run:
+            return _audited(world, chosen, Result(f"Simulated: {label(chosen)}", {"simulated": True}))
+        action.prepare(world)
+        ledger.record("intent")
+        ledger.commit(durable=True)
+    try:
+        result = action.run(world)
+        change = result.write and world.stores.snapshots.plan(result.write.path, result.write.content)
+    except (Problem, OSError) as error:
+        result, change = _failure(error), None
+    if change:
+        intent = ledger.record("intent", change=asdict(change), result=asdict(replace(result, write=None)))
+        ledger.commit(durable=True)
+        result = _complete(world, {**intent.data, "change": asdict(change)})
+    return _audited(world, chosen, result) if change or outside else result
+
+
+def _complete(world: World, intent: dict[str, Any]) -> Result:
+    """Finish a change to a file, which its hashes make safe. Any other effect may have happened, so it is left."""
+    try:
+        if "change" in intent and world.stores.snapshots.apply(
+            Change(**intent["change"]), world.goal.id if world.goal else None
+        ):
+            return Result(**intent["result"])
+    except OSError as error:
+        return _failure(error)
+    return UNKNOWN
+
+
+def _failure(error: Problem | OSError) -> Result:
+    if isinstance(error, Problem):
+        return Result(f"Error: {error}", status="failed")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise error  # not the model's mistake: the run stops, and goes on from here once there is room
+    return Result(f"Error: {error.strerror or error}. Try another path.", status="failed")
+
+
+def _audited(world: World, chosen: Mapping[str, Any], result: Result) -> Result:
+    world.stores.ledger.record("audit", action=label(chosen), status=result.status, detail=result.text[:300])
+    return result

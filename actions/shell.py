@@ -1,0 +1,5 @@
+"""Running commands."""
+
+from actions.base import Action
+
+ACTIONS: tuple[type[Action], ...] = ()

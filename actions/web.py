@@ -1,0 +1,5 @@
+"""Actions on the web."""
+
+from actions.base import Action
+
+ACTIONS: tuple[type[Action], ...] = ()

@@ -1,0 +1,1 @@
+"""The files that a new home starts with. No agent runs here."""

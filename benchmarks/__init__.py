@@ -1,0 +1,1 @@
+"""Measurements that print figures. They are not tests."""

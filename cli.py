@@ -1,0 +1,186 @@
+"""Declares the commands. Their bodies are imported only when they run, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="Run a local language model as a persistent, self-directed agent.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+HomeOption = Annotated[Path | None, Option("--home", metavar="DIR", help="The agent's folder (default: ./agent-home).")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Model = Annotated[str | None, Option(metavar="NAME", help="A model on the server, a GGUF file or a Hugging Face repo.")]
+StrategyOption = Annotated[
+    str | None, Option(metavar="NAME|FILE", help="default, thorough, minimal, or a Python file.")
+]
+Nodes = Annotated[list[str] | None, Option("--node", metavar="NAME=FILE.py:FUNCTION", help="Replace one node.")]
+
+
+@app.command()
+def run(
+    *,
+    cycles: Annotated[int | None, Option(min=0, metavar="N", help="Stop after this many cycles.")] = None,
+    duration: Annotated[str, Option("--for", metavar="8h", help="Run for this long, and end with a write-up.")] = "",
+    goal: Annotated[list[str] | None, Option(metavar="TEXT", help="Add a goal.")] = None,
+    until_done: Annotated[bool, Option("--until-done", help="Stop when your goals are finished.")] = False,
+    model: Model = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Work on a throwaway copy of the home.")] = False,
+    strategy: StrategyOption = None,
+    node: Nodes = None,
+    home: HomeOption = None,
+) -> None:
+    """Run the agent, or go on from where it stopped."""
+    from commands.run import Order, run_agent
+
+    flags = {"max_cycles": cycles, "model": model, "dry_run": dry_run or None, "strategy": strategy}
+    raise typer.Exit(run_agent(home, Order(flags, goal or [], node or [], duration, until_done)))
+
+
+@app.command()
+def init(
+    preset: Annotated[Literal["useful", "research", "wild"], Option(help="What it does with no goal.")] = "useful",
+    home: HomeOption = None,
+) -> None:
+    """Make a home without running it."""
+    from commands.homes import init_home
+
+    init_home(home, preset)
+
+
+@app.command()
+def doctor(model: Model = None, home: HomeOption = None, as_json: Json = False) -> None:
+    """Check the server, the model, the embedder and the home."""
+    from commands.doctor import examine
+
+    raise typer.Exit(examine(home, model, as_json))
+
+
+@app.command()
+def config(home: HomeOption = None, as_json: Json = False) -> None:
+    """List the settings, and where each value comes from."""
+    from commands.homes import show_config
+
+    show_config(home, as_json)
+
+
+@app.command()
+def status(home: HomeOption = None, as_json: Json = False) -> None:
+    """Show what the agent is doing."""
+    from commands.status import show_status
+
+    show_status(home, as_json)
+
+
+@app.command()
+def pause(home: HomeOption = None) -> None:
+    """Hold the agent after its current cycle."""
+    from commands.steering import set_paused
+
+    set_paused(home, paused=True)
+
+
+@app.command()
+def resume(home: HomeOption = None) -> None:
+    """Let a paused agent go on."""
+    from commands.steering import set_paused
+
+    set_paused(home, paused=False)
+
+
+@app.command()
+def graph(
+    form: Annotated[Literal["mermaid", "ascii", "svg"], Option("--format")] = "mermaid",
+    strategy: StrategyOption = None,
+    node: Nodes = None,
+    home: HomeOption = None,
+) -> None:
+    """Draw the compiled graph, offline."""
+    from commands.drawing import draw
+
+    draw(home, form, strategy, node or [])
+
+
+@app.command()
+def chat(
+    text: Annotated[str | None, Argument(help="Leave it out for a conversation.")] = None,
+    model: Model = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Talk to the agent, whether or not it is running. A request becomes a goal."""
+    from commands.chat import talk
+
+    raise typer.Exit(talk(home, text, model, as_json))
+
+
+@app.command()
+def goal(
+    words: Annotated[list[str] | None, Argument(metavar="[list | [add] TEXT | done ID | drop ID]")] = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """List, add, finish or drop goals."""
+    from commands.steering import manage_goals
+
+    manage_goals(home, words or ["list"], as_json)
+
+
+@app.command()
+def feedback(
+    thumb: Literal["up", "down"],
+    text: Annotated[str, Argument(help="Why.")] = "",
+    cycle: Annotated[int | None, Option(metavar="N", help="The cycle that it is about (default: the last).")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Give a cycle a thumbs up or down."""
+    from commands.steering import give_feedback
+
+    give_feedback(home, thumb, text, cycle)
+
+
+@app.command()
+def remember(
+    text: Annotated[str | None, Argument()] = None,
+    file: Annotated[Path | None, Option(metavar="F", help="One memory for each line.")] = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Add to the agent's long-term memory."""
+    from commands.memory import remember_lines
+
+    remember_lines(home, text, file, as_json)
+
+
+@app.command()
+def recall(
+    query: Annotated[str | None, Argument()] = None,
+    file: Annotated[Path | None, Option(metavar="F", help="One query for each line.")] = None,
+    count: Annotated[int, Option("-k", min=1, max=1000, metavar="N", help="How many memories for each query.")] = 10,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Search the agent's memory."""
+    from commands.memory import recall_lines
+
+    recall_lines(home, query, file, count, as_json)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from commands.output import explain
+
+        sys.exit(explain(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""`run`."""
+
+import json
+import re
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from commands.homes import within_limit
+from commands.terminal import Lines, view
+from graph.agent import Agent, Parts, open_agent
+from graph.runner import Limits, Runner
+from stores import disk
+from stores.bundle import copy_home
+from stores.config import find_home, load_config
+from stores.home import Home
+from stores.ledger import Event
+from stores.problem import Problem
+
+UNFINISHED = 3
+INTERRUPTED = 130
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+AMOUNT = r"(\d+(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?)\s*"
+
+
+@dataclass(frozen=True)
+class Order:
+    flags: dict[str, Any]
+    goals: list[str]
+    swaps: list[str]
+    duration: str
+    until_done: bool
+
+
+def parse_duration(text: str) -> float:
+    text = text.strip().lower()
+    seconds = sum(float(number) * SECONDS_IN[unit[0]] for number, unit in re.findall(AMOUNT, text))
+    if not seconds or not re.fullmatch(f"(?:{AMOUNT})+", text):
+        raise Problem(f"{text!r} is not a length of time.", "Write it like 90s, 45m, 8h or 1h30m.")
+    return seconds
+
+
+def run_agent(flag: Path | None, order: Order) -> int:
+    home, watcher = find_home(flag), view()
+    settings = load_config(home, order.flags).settings
+    goals = [within_limit(goal, settings) for goal in order.goals]
+    seconds = parse_duration(order.duration) if order.duration else 0
+    # Ctrl+C may land anywhere, as a crash may, and is as safe. A service manager's TERM is the same request.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        with ExitStack() as stack:
+            where = stack.enter_context(_throwaway(home)) if settings.dry_run else home
+            opening = open_agent(where, settings=order.flags, swaps=tuple(order.swaps), parts=Parts(watcher=watcher))
+            agent = stack.enter_context(opening)
+            if settings.dry_run:
+                _keep_dry_run_log(agent, home)
+            if seconds:
+                stack.enter_context(_awake())
+            limits = Limits(agent.context.settings.max_cycles, seconds, order.until_done)
+            return _watch(Runner(agent, limits, goals), agent, watcher, home)
+    except KeyboardInterrupt:
+        watcher.line(("Stopped." + " `mindloop run` goes on from here." * (not settings.dry_run), "bold"))
+        return INTERRUPTED if order.until_done or settings.max_cycles or seconds else 0
+
+
+def _watch(runner: Runner, agent: Agent, watcher: Lines, home: Home) -> int:
+    context = agent.context
+    runner.prepare()  # before the live view, because a download draws a progress bar of its own
+    facts = [context.model.name, f"{context.window.tokens:,}-token window", context.strategy, str(home.root)]
+    dry = " · dry run" * context.settings.dry_run
+    watcher.line(("mindloop", "bold cyan"), (dry, "bold yellow"), (" · " + " · ".join(facts), "dim"))
+    with watcher.showing():
+        runner.run()
+    unfinished = runner.unfinished()
+    summary = f"Ran {runner.cycles} cycle{'s' * (runner.cycles != 1)}."
+    watcher.line((summary, "bold"), (f" Goals of yours still open: {unfinished}." if unfinished else "", ""))
+    return UNFINISHED if runner.limits.until_done and unfinished else 0
+
+
+@contextmanager
+def _throwaway(home: Home) -> Iterator[Home]:
+    with tempfile.TemporaryDirectory(prefix="mindloop-dry-run-", ignore_cleanup_errors=True) as folder:
+        copy = copy_home(home, Path(folder, "home"))
+        copy.dotenv.symlink_to(home.dotenv)
+        yield copy
+
+
+def _keep_dry_run_log(agent: Agent, home: Home) -> None:
+    stores = agent.context.stores
+    stores.ledger.set("paused", False)
+
+    def keep(event: Event) -> None:
+        if event.kind == "cycle":
+            disk.append_once(home.log("dry-run"), json.dumps(stores.logs.entry(event)) + "\n")
+
+    stores.ledger.listeners.append(keep)
+
+
+def _awake() -> Any:
+    from wakepy import keep
+
+    return keep.running(on_fail="pass")  # a server has no sleep to prevent

@@ -1,0 +1,1 @@
+"""The mind loop, as a LangGraph state machine."""

@@ -1,0 +1,123 @@
+"""Opens a home as a running agent: its lock, stores, models and compiled graph."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+
+from actions.catalog import Catalog
+from actions.policy import Policy
+from graph.build import Graph, build_graph
+from graph.context import Context
+from graph.state import AgentState
+from graph.step import Node
+from graph.strategies import load_strategy, node_name
+from graph.watching import Clock, Watcher
+from providers.chat import ChatModel
+from providers.choice import choose_models
+from providers.embedders import Embedder
+from stores import vectors
+from stores.bundle import Stores
+from stores.checkpoints import Checkpoints
+from stores.config import load_config
+from stores.home import Home
+from stores.persona import read_persona
+from stores.recall import Recall
+
+THREAD = "mind"
+
+
+@dataclass
+class Agent:
+    graph: Graph
+    context: Context
+    checkpoints: Checkpoints
+
+    @property
+    def config(self) -> RunnableConfig:
+        return {"configurable": {"thread_id": THREAD}}
+
+    def is_mid_cycle(self) -> bool:
+        """Whether the checkpoints hold a half-done cycle to go on with. If they disagree with the ledger, it wins."""
+        snapshot, ledger = self.graph.get_state(self.config), self.context.stores.ledger
+        values = snapshot.values
+        if values.get("open"):
+            steps = ledger.of_cycle(values["cycle"], "step")
+            trusted = values["cycle"] > ledger.cycle and any(step.data["next"] in snapshot.next for step in steps)
+        else:
+            trusted = values.get("cycle", 0) == ledger.cycle
+        if not trusted:
+            self.checkpoints.delete_thread(THREAD)
+        return trusted and bool(snapshot.next)
+
+    def cycle(self, *, resume: bool | None = None) -> AgentState:
+        """Run one cycle, or the rest of an interrupted one."""
+        resume = self.is_mid_cycle() if resume is None else resume
+        state: Any = self.graph.invoke(None if resume else {}, self.config, context=self.context, durability="sync")
+        if state["cycle"] % 10 == 0:
+            self.checkpoints.thin(self.context.settings.keep_checkpoints)
+        return state  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What can be put in place of the real thing."""
+
+    model: ChatModel | None = None
+    embedder: vectors.Embedder | None = None
+    clock: Clock | None = None
+    watcher: Watcher | None = None
+
+
+@contextmanager
+def open_agent(
+    home: Home | Path | str,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    nodes: Mapping[str, Node] | None = None,
+    swaps: tuple[str, ...] = (),
+    parts: Parts = Parts(),
+) -> Iterator[Agent]:
+    """`settings` count as flags. `nodes` and `swaps` (NAME=FILE.py:FUNCTION) replace nodes of the strategy."""
+    home = home if isinstance(home, Home) else Home(Path(home).expanduser().resolve())
+    clock, watcher = parts.clock or Clock(), parts.watcher or Watcher()
+    strategy = load_strategy(load_config(home, settings).settings.strategy, swaps)
+    strategy = replace(strategy, nodes=strategy.nodes | {node_name(name): node for name, node in (nodes or {}).items()})
+    config = load_config(home, settings, strategy.settings)
+    for warning in config.warnings:
+        watcher.notice(warning)
+    home.create()
+    with ExitStack() as stack:
+        stack.enter_context(home.lock())
+        stores = stack.enter_context(Stores(home, config.settings, clock.now))
+        stores.ledger.listeners.append(watcher.event)
+        _plant_seeds(stores)
+
+        def warn(text: str) -> None:
+            stores.ledger.note("error", error=text)
+
+        recall = stack.enter_context(closing(Recall(stores, parts.embedder or Embedder(config.settings, warn), warn)))
+        models = [parts.model] if parts.model else choose_models(config.settings, home.server_log, watcher.notice)
+        catalog, policy = Catalog(config.settings), Policy(home, config.settings, strategy.files)
+        context = Context(config.settings, stores, models, recall, clock, watcher, strategy.name, catalog, policy)
+        stack.callback(context.model.close)
+        checkpoints = Checkpoints(home.checkpoints)
+        stack.callback(checkpoints.conn.close)
+        yield Agent(build_graph(strategy.nodes, checkpoints), context, checkpoints)
+
+
+def _plant_seeds(stores: Stores) -> None:
+    """Each of the persona's starting memories is given once, so one that was removed stays away."""
+    persona = read_persona(stores.home.persona)
+    seeds = [["long_term", fact] for fact in persona.seed_facts]
+    seeds += [["self_summary", persona.default_self_summary], ["self_model", persona.default_self_model]]
+    planted = stores.ledger.get("seeds", [])
+    with stores.ledger.transaction():
+        for kind, text in seeds:
+            if text and [kind, text] not in planted and (kind == "long_term" or not stores.memories.active(kind)):
+                stores.memories.add(kind, text, stores.home.persona.name)
+        if seeds != planted:
+            stores.ledger.set("seeds", seeds)

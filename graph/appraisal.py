@@ -1,0 +1,128 @@
+"""Judges cycles by whether they got anywhere, and so finds runaways of every shape."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from actions.catalog import label
+from graph import vitals
+from graph.context import Context
+from graph.decisions import memory_items
+from graph.state import AgentState, Stall
+from stores import disk
+from stores.problem import Problem
+from stores.trail import Footstep
+from stores.words import clip, digest, overlap, stems
+
+HORIZON = 40
+"""A result that came within this many cycles, for the same goal, is nothing new."""
+SAME_QUESTION = 0.6
+RECOVERED_AFTER = 3
+PATIENCE_AFTER_REPLAN = 3
+
+
+def target_of(action: Mapping[str, Any], context: Context) -> str:
+    """What an action is aimed at, spelt the same way every time."""
+    if isinstance(path := action.get("path"), str):
+        try:
+            return context.policy.name(context.policy.resolve(path))
+        except Problem:
+            return clip(path, 200)
+    return next((clip(str(action[key]), 500) for key in ("url", "query", "command", "target") if key in action), "")
+
+
+def fingerprint(action: Mapping[str, Any], context: Context) -> str:
+    """The same for an action and its rewordings."""
+    kind, target = str(action.get("type")), target_of(action, context)
+    if "query" in action:
+        words = stems(target)
+        numbers = {word for word in words if not word.isalpha()}
+        for step in context.stores.trail.recent(8):
+            theirs = stems(step.target) if step.type == kind else set()
+            if overlap(words, theirs) >= SAME_QUESTION and numbers <= theirs:
+                return step.fingerprint
+    rest = {key: value for key, value in action.items() if key not in ("path", "reason", "ms")}
+    if kind in ("think", "self_dialogue"):
+        rest["about"] = sorted(stems(context.summary))
+    if kind in ("read_file", "read_file_range", "list_dir") and "\0" not in target:
+        rest["version"] = disk.signature(context.policy.base / target)  # a file that has changed is worth another look
+    return digest(target + json.dumps(rest, sort_keys=True))
+
+
+def is_runaway(state: AgentState, context: Context) -> bool:
+    """Whether the chosen action has had its tries since the last progress."""
+    if state["action"].get("type") == "rest":
+        return False
+    mark = fingerprint(state["action"], context)
+    tries = [step for step in context.stores.trail.recent(HORIZON) if step.cycle >= state["stall"]["since"]]
+    return sum(step.fingerprint == mark for step in tries) >= context.settings.runaway_repeats
+
+
+def was_disliked(context: Context) -> bool:
+    """Whether the person lately gave a thumbs down to the same action on the same thing."""
+    stores, action = context.stores, context.state["action"]
+    thumbs = {mail.about: mail.kind for mail in stores.mailbox.handled(50) if mail.about}
+    disliked = filter(None, (stores.trail.at(cycle) for cycle, thumb in thumbs.items() if thumb == "down"))
+    return any((step.type, step.target) == (action.get("type"), target_of(action, context)) for step in disliked)
+
+
+def footstep(state: AgentState, context: Context) -> Footstep:
+    action, outcome = state["action"], state["outcome"]
+    assert outcome
+    result = context.result_of(outcome)
+    kind = context.catalog.kinds.get(str(action.get("type")))
+    mark, seen = fingerprint(action, context), digest(result.text)
+    earlier = [step for step in context.stores.trail.recent(HORIZON) if step.goal == state["goal"] and step.ok]
+    if kind is None or not result.ok:
+        progress = False
+    elif kind.idle:
+        progress = _adds_memory(state, context)
+    elif "bytes" in result.data or "goal" in result.data:  # a change is new unless this very one was made before
+        progress = "goal" in result.data or all(step.fingerprint != mark for step in earlier)
+    else:
+        progress = all(step.result != seen for step in earlier)
+    ending = "" if result.ok else f" ({clip(result.text, 70)})"
+    return Footstep(
+        cycle=state["cycle"],
+        time=context.clock.now(),
+        goal=state["goal"],
+        type=kind.type_name() if kind else "",
+        target=target_of(action, context),
+        fingerprint=mark if action else "",
+        result=seen,
+        ok=result.ok,
+        progress=progress,
+        line=f"{label(action)}{ending}",
+    )
+
+
+def escalate(state: AgentState, step: Footstep, context: Context) -> tuple[Stall, str]:
+    """The stall after this cycle and, if it has become a runaway, why."""
+    stall, settings = state["stall"], context.settings
+    if step.progress:
+        momentum = stall["momentum"] + 1
+        level = 0 if momentum >= RECOVERED_AFTER or step.type == "finish_goal" else min(1, stall["level"])
+        return {"idle": 0, "errors": 0, "level": level, "momentum": momentum, "since": step.cycle}, ""
+    idle, errors = stall["idle"] + 1, 0 if step.ok else stall["errors"] + 1
+    patience = settings.runaway_idle_cycles - vitals.effects(state["vitals"], settings).impatience
+    patience = min(patience, PATIENCE_AFTER_REPLAN) if stall["level"] else patience
+    reason = ""
+    if state["outcome"] and state["outcome"].get("status") == "runaway":
+        reason = f"{label(state['action'])} keeps being repeated"
+    elif errors >= settings.runaway_consecutive_errors:
+        reason = f"{errors} actions in a row failed"
+    elif idle >= patience or stall["level"] > 1:
+        reason = "the last steps gave nothing new"
+    if reason:
+        return {**stall, "idle": 0, "errors": 0, "level": stall["level"] + 1, "momentum": 0}, reason
+    return {**stall, "idle": idle, "errors": errors, "momentum": 0}, ""
+
+
+def _adds_memory(state: AgentState, context: Context) -> bool:
+    """Whether the decision saves something that is more than a rewording of what is known."""
+    for kind, text in memory_items(state["decision"]):
+        words, known = stems(text), context.stores.memories.active(kind)[-20:]
+        fresh = not any(words <= stems(memory.text) for memory in known)
+        if kind != "working_summary" and fresh and not context.stores.memories.knows(kind, text):
+            return True
+    return False

@@ -1,0 +1,59 @@
+"""The shape of the model's replies: a decision, and the short texts that other nodes ask for."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from stores.memories import FILE_KINDS, ITEM_CHARS
+
+SUMMARY_LENGTH = 240
+MEMORY_KEYS = {kind if kind == "working_summary" else f"{kind}_add": kind for kind in FILE_KINDS}
+
+
+def brief(length: int) -> Any:
+    """A text whose length the schema caps. A server that ignores the cap does not make the reply unusable."""
+    return Field(json_schema_extra={"maxLength": length})
+
+
+def few(count: int, length: int) -> Any:
+    """A short list of short texts, capped in the same way."""
+    return Field(json_schema_extra={"maxItems": count, "items": {"type": "string", "maxLength": length}})
+
+
+def decision_schema(actions: dict[str, Any]) -> dict[str, Any]:
+    text = {"type": "string", "maxLength": ITEM_CHARS}
+    updates = {
+        key: text if key == kind else {"type": "array", "items": text, "maxItems": 3}
+        for key, kind in MEMORY_KEYS.items()
+    }
+    return {
+        "type": "object",
+        "properties": {
+            "cycle_summary": {"type": "string", "maxLength": SUMMARY_LENGTH},
+            "action": actions,
+            "memory_updates": {"type": "object", "properties": updates, "additionalProperties": False},
+        },
+        "required": ["cycle_summary", "action"],
+        "additionalProperties": False,
+    }
+
+
+def split_decision(reply: Mapping[str, Any] | None) -> tuple[dict[str, Any], dict[str, Any]] | None:
+    """A reply as (decision, action), or None if it names no action."""
+    action = reply.get("action") if reply else None
+    if not reply or not isinstance(action, dict) or not isinstance(action.get("type"), str):
+        return None
+    decision: dict[str, Any] = {"cycle_summary": str(reply.get("cycle_summary") or "")}
+    if isinstance(updates := reply.get("memory_updates"), dict) and updates:
+        decision["memory_updates"] = updates
+    return decision, action
+
+
+def memory_items(decision: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """What a decision asks to remember, as (kind, text)."""
+    for key, kind in MEMORY_KEYS.items():
+        given = decision.get("memory_updates", {}).get(key)
+        for text in given if isinstance(given, list) else [given]:
+            if isinstance(text, str) and text.strip():
+                yield kind, text

@@ -1,0 +1,95 @@
+"""What is worth a look: files, folders, links and open questions, by how new they are and how near to the goal."""
+
+import os
+from collections import Counter
+from itertools import islice
+
+from actions.finishing import named_files
+from actions.reading import searchable, visible
+from graph import vitals
+from graph.context import Context
+from graph.prompts import note
+from graph.state import AgentState
+from stores.goals import Goal
+from stores.tree import Entry, walk
+from stores.words import clip, keywords, stems
+
+# A cycle looks at this much at most, whatever the size of the folders.
+PER_FOLDER = 150
+ENTRIES = 400
+LINKS = 20
+SKIMMED_FILES = 100
+SKIMMED_BYTES = 50_000
+
+DAY = 86_400
+WILD_PICKS = 0.2
+WORTH_SUGGESTING = 0.5
+
+
+def suggest(state: AgentState, context: Context) -> list[str]:
+    settings, goal = context.settings, context.goal
+    if not settings.curiosity_weight:
+        return []
+    if goal and not context.stores.trail.towards(goal.id, 1):
+        return leads(goal, context)
+    effects, chance = vitals.effects(state["vitals"], settings), context.random()
+    busy = goal and (settings.focus_mode or not effects.restless)
+    eagerness = settings.curiosity_weight * (1 if goal else 2)
+    if busy or state["plan"] or chance.random() >= eagerness:
+        return []
+    scores = {text: score for text, score in _scores(goal, context).items() if score >= WORTH_SUGGESTING}
+    ranked = sorted(scores, key=lambda text: -scores[text])
+    if ranked and chance.random() < WILD_PICKS:
+        ranked.insert(0, ranked.pop(chance.randrange(len(ranked))))
+    return ranked[: effects.suggestions]
+
+
+def _entries(context: Context) -> list[Entry]:
+    found = walk(context.policy.roots, depth=context.settings.curiosity_depth, per_folder=PER_FOLDER)
+    cache = str(context.stores.home.web_cache)
+    return [entry for entry in islice(found, ENTRIES) if not entry.location.startswith(cache)]
+
+
+def _scores(goal: Goal | None, context: Context) -> dict[str, float]:
+    """1 for what is unseen or has changed, less for what was seen within a day, more for the goal's words."""
+    stores, now = context.stores, context.clock.now()
+    entries = {context.policy.name(entry.path): entry for entry in visible(context, _entries(context))}
+    links = stores.links.newest(LINKS) if context.settings.web else []
+    visits = stores.trail.last_visits([*entries, *links])
+    scores = {name: min(1, (now - visits[name]) / DAY) * 0.9 if name in visits else 1.0 for name in [*entries, *links]}
+    for name, entry in entries.items():
+        if name in visits and not entry.folder and _modified(entry) > visits[name]:
+            scores[name] = 1.0
+        if entry.folder:
+            scores[name + "/"] = 0.7 * scores.pop(name)
+    questions = [memory for memory in stores.memories.active("open_questions") if not memory.untrusted]
+    scores |= {note.question(clip(memory.text, 160)): 0.8 for memory in questions[::-1][:5]}
+    wanted = stems(goal.text) if goal else set()
+    return {text: score * (1 + len(wanted & stems(text))) for text, score in scores.items()} if wanted else scores
+
+
+def _modified(entry: Entry) -> float:
+    try:
+        return os.stat(entry.location).st_mtime
+    except OSError:
+        return 0
+
+
+def leads(goal: Goal, context: Context) -> list[str]:
+    """For a new goal that names no file to start from: the files that mention its rarer words."""
+    named = named_files(goal.text)
+    if any(context.policy.resolve(name).is_file() for name in named):
+        return []
+    wanted = set(keywords(goal.text)) - set(
+        keywords(" ".join(["file", "files", *map(context.policy.name, context.policy.roots)]))
+    )
+    files = islice((entry for entry in visible(context, _entries(context)) if not entry.folder), SKIMMED_FILES)
+    mentions = {
+        name: wanted & set(keywords(f"{entry.path.stem} {searchable(context, entry.real, SKIMMED_BYTES)}"))
+        for entry in files
+        if (name := context.policy.name(entry.path))
+    }
+    spread = Counter(word for words in mentions.values() for word in words)
+    scores = {name: sum(1 / spread[word] for word in words) for name, words in mentions.items() if words}
+    best = sorted(scores, key=lambda name: -scores[name])[:2]
+    return [note.lead(name, sorted(mentions[name])[:4]) for name in best if scores[name] > 0.7 * scores[best[0]]]

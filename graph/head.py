@@ -1,0 +1,109 @@
+"""The start of every prompt. It is frozen until the next compaction, and takes at most 30% of the window."""
+
+from __future__ import annotations
+
+from itertools import islice, zip_longest
+from typing import TYPE_CHECKING
+
+from actions.reading import visible
+from graph.prompts import note, render
+from stores import disk
+from stores.instructions import read_instructions
+from stores.memories import SHELVES, Memory
+from stores.persona import read_persona
+from stores.tree import walk
+from stores.words import digest, first_bytes
+
+if TYPE_CHECKING:
+    from graph.context import Context
+
+HEAD_SHARE = 0.3
+MEMORY_SHARE = 0.08  # memory changes at each compaction, so the server reads all of it again each time
+FILES_SHARE = 0.04
+SHOWN_KINDS = (
+    "instruction",
+    "working_summary",
+    "self_summary",
+    "self_model",
+    "long_term",
+    "mistakes",
+    "skills",
+    "open_questions",
+    "usefulness",
+)
+
+
+def setup(context: Context) -> str:
+    """A value that changes when the head has become untrue."""
+    home, settings = context.stores.home, context.settings
+    parts = (
+        settings.model, settings.base_url, context.strategy, context.catalog.kinds.keys(),
+        [context.policy.name(root) for root in context.policy.roots],
+        disk.read_text(home.identity), disk.read_text(home.persona), context.stores.memories.forgettings(),
+    )  # fmt: skip
+    return digest(repr(parts))
+
+
+def write_head(context: Context) -> tuple[str, dict[str, str]]:
+    """The head's text, and the topics that it covers."""
+    home, window = context.stores.home, context.window
+    persona, standing = read_persona(home.persona), read_instructions(home.instructions).standing
+    about = "\n".join(
+        filter(None, [persona.identity, persona.system_prompt, persona.extra_prompt, persona.feature_notes])
+    )
+    identity = "\n".join(line for line in disk.read_text(home.identity).split("\n") if line.strip() and line[0] != "#")
+
+    def text(**parts: object) -> str:
+        blank = {"identity": "", "persona": "", "instructions": "", "memory": {}, "files": []}
+        return render("head", actions=context.catalog.lines(), **blank | parts)
+
+    room = window.share(HEAD_SHARE) - len(text().encode()) - 60
+    parts: dict[str, object] = {}
+    for name, content, file, part in (
+        ("identity", identity, home.identity, 0.25),
+        ("persona", about, home.persona, 0.25),
+        ("instructions", standing, home.instructions, 0.75),
+    ):
+        parts[name] = shown = cut(content, max(200, int(part * room)), file.name)
+        room -= len(shown.encode())
+    parts["files"] = files = _files(context, max(120, min(room // 2, window.share(FILES_SHARE))))
+    room -= len("\n".join(files).encode(errors="replace"))
+    memory = _snapshot(context, min(room, window.share(MEMORY_SHARE)))
+    parts["memory"] = {SHELVES[kind].title: [m.text for m in memory if m.kind == kind] for kind in SHOWN_KINDS}
+    topics = {
+        "setup": setup(context),
+        "agent.md": standing,
+        "newest memory": str(context.stores.memories.newest_id()),
+        **{f"memory {item.id}": "" for item in memory},
+    }
+    return text(**parts), topics
+
+
+def cut(text: str, room: int, name: str) -> str:
+    """A text, or its start and where to find the rest."""
+    return text if len(text.encode()) <= room else first_bytes(text, room - 50) + note.file_cut(name)
+
+
+def _snapshot(context: Context, room: int) -> list[Memory]:
+    """The newest of each kind in turn, until the room is used. What came from the web arrives only by recall."""
+    shelves = [[m for m in reversed(context.stores.memories.active(kind)) if not m.untrusted] for kind in SHOWN_KINDS]
+    chosen: list[Memory] = []
+    for memory in (memory for row in zip_longest(*shelves) for memory in row if memory):
+        title = 0 if any(other.kind == memory.kind for other in chosen) else len(SHELVES[memory.kind].title) + 2
+        if (size := len(memory.text.encode()) + 3 + title) <= room:
+            chosen.append(memory)
+            room -= size
+    return sorted(chosen, key=lambda memory: memory.id)
+
+
+def _files(context: Context, room: int) -> list[str]:
+    most, cache = context.settings.observe_max_entries, context.stores.home.web_cache
+    entries = visible(context, islice(walk(context.policy.roots, per_folder=4 * most), 20 * most))
+    names: list[str] = []
+    for entry in entries:
+        if not entry.folder and cache not in entry.path.parents:
+            names.append(context.policy.name(entry.path))
+            room -= len(names[-1].encode(errors="replace")) + 1
+            if room < 0 or len(names) > most:
+                return [*names[:-1], "…"]
+    return names

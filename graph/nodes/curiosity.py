@@ -1,0 +1,42 @@
+"""Ranks what has not been explored, and recalls what bears on the work at hand."""
+
+from langgraph.runtime import Runtime
+
+from graph import exploring, vitals
+from graph.context import Context
+from graph.state import AgentState, Update
+from stores.words import clip
+
+RECALL_POOL = 10
+
+
+def curiosity(state: AgentState, runtime: Runtime[Context]) -> Update:
+    context = runtime.context
+    return {"recalled": recollect(state, context), "suggestions": exploring.suggest(state, context)}
+
+
+def recollect(state: AgentState, context: Context) -> list[int]:
+    """Memories that bear on the goal or on the last step, and that the model cannot see already."""
+    stores, transcript = context.stores, context.transcript
+    last = next((event.data for event in stores.ledger.latest("cycle")), None)
+    widen = state["stall"]["errors"] > 0 or vitals.effects(state["vitals"], context.settings).lost
+    count = context.settings.recall_count * (2 if widen else 1)
+    cues = [context.goal.text] if context.goal else []
+    if last:
+        cues.append(f"{last['decision']['cycle_summary']} {last['outcome']['text']}")
+    if not count:
+        return []
+    context.recall.catch_up(batches=4)
+    window_began = transcript.messages[0].cycle if transcript.messages else state["cycle"]
+    chosen: dict[int, None] = {}
+    for cue in cues:
+        for hit in context.recall.search(clip(cue, 400), RECALL_POOL):
+            memory = hit.memory
+            in_view = f"memory {memory.id}" in transcript.told or (
+                memory.cycle > window_began and memory.source != "person"
+            )
+            # Episodes and passing thoughts are many and say little, so they come only when the agent is in trouble.
+            telling = widen or memory.kind not in ("episode", "thought", "inner")
+            if hit.relevant and telling and not in_view:
+                chosen[memory.id] = None
+    return list(chosen)[:count]

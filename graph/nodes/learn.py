@@ -1,0 +1,39 @@
+"""Stores what the cycle taught: memory updates, the episode and its concepts."""
+
+from langgraph.runtime import Runtime
+
+from actions.catalog import label
+from graph.context import Context
+from graph.decisions import memory_items
+from graph.state import AgentState, Update
+from stores.memories import AGENT
+from stores.words import keywords
+
+CONCEPTS_A_CYCLE = 6
+REWARD, PENALTY = 0.05, -0.03
+
+
+def learn(state: AgentState, runtime: Runtime[Context]) -> Update:
+    context, outcome = runtime.context, state["outcome"]
+    save_memory_updates(state, context)
+    if state["action"].get("type") == "think":
+        context.remember("thought", context.summary)
+    elif outcome and outcome.get("status") != "unusable" and (state["progress"] or not outcome["ok"]):
+        context.remember("episode", f"{context.summary} {label(state['action'])}: {outcome['text']}")
+    step = context.stores.trail.at(state["cycle"])
+    place = [step.target] if step and step.ok and "/" in step.target else []
+    context.stores.concepts.link([*concepts_of(context.summary), *place], REWARD if state["progress"] else PENALTY)
+    return {}
+
+
+def save_memory_updates(state: AgentState, context: Context) -> None:
+    """They were written in the light of the step before, so what that step read is their source."""
+    before = context.stores.trail.at(state["cycle"] - 1)
+    read = before.target if before and before.ok and before.type.startswith("read_file") else AGENT
+    for kind, text in memory_items(state["decision"]):
+        context.remember(kind, text, read if kind == "long_term" else AGENT)
+
+
+def concepts_of(text: str) -> list[str]:
+    """A text's main words, taken to be its longest."""
+    return sorted((word for word in keywords(text) if len(word) > 3), key=len, reverse=True)[:CONCEPTS_A_CYCLE]

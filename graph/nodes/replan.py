@@ -1,0 +1,65 @@
+"""Breaks a runaway: first with a new plan and, if that fails too, by setting the goal aside."""
+
+from typing import Any
+
+from langgraph.runtime import Runtime
+
+from graph.context import Context
+from graph.prompts import note, render
+from graph.state import AgentState, PlanStep, Update
+from stores.memories import AGENT
+from stores.words import clip, overlap, stems
+
+MOST_STEPS = 4
+ASIDE_CYCLES = 4
+
+
+def replan(state: AgentState, runtime: Runtime[Context]) -> Update:
+    context = runtime.context
+    return new_plan(state, context) if state["stall"]["level"] <= 1 else give_way(state, context)
+
+
+def new_plan(state: AgentState, context: Context) -> Update:
+    goal = context.goal
+    actions = [name for name, kind in context.catalog.kinds.items() if not kind.idle]
+    question = render("replan", reason=state["runaway"], goal=goal and clip(goal.text, 300), most=MOST_STEPS)
+    answer = context.asker.ask(question, _schema(actions, with_project=goal is None)).value or {}
+    steps = answer.get("steps")
+    plan: list[PlanStep] = [
+        PlanStep(action=step["action"], about=clip(str(step.get("about", "")), 120))
+        for step in (steps if isinstance(steps, list) else [])
+        if isinstance(step, dict) and step.get("action") in actions
+    ][:MOST_STEPS]
+    context.stores.ledger.record("plan", reason=state["runaway"], steps=plan)
+    if goal is None and (project := adopt_project(str(answer.get("project") or ""), context)):
+        return {"plan": plan, "goal": project}
+    return {"plan": plan}
+
+
+def adopt_project(text: str, context: Context) -> int | None:
+    """Make it the agent's own goal, unless it was tried lately or a page may have put it in the model's head."""
+    goals, text = context.stores.goals, clip(text, 240)
+    tried = any(overlap(stems(text), stems(goal.text)) > 0.7 for goal in goals.latest(12))
+    return None if tried or len(text.split()) < 3 or context.transcript.untrusted else goals.add(text, AGENT).id
+
+
+def give_way(state: AgentState, context: Context) -> Update:
+    """The person's goal stays open, and comes round again. The agent's own is dropped."""
+    if goal := context.goal:
+        why = note.set_aside(clip(goal.text, 200), state["runaway"])
+        if goal.persons:
+            context.stores.goals.set_aside(goal, state["cycle"] + 1 + ASIDE_CYCLES, why)
+        else:
+            context.stores.goals.close(goal, "dropped", why)
+        context.remember("mistakes", why)
+        context.transcript.tell(why)
+    return {"plan": []}
+
+
+def _schema(actions: list[str], with_project: bool) -> dict[str, Any]:
+    def closed(properties: dict[str, Any]) -> dict[str, Any]:
+        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+    step = closed({"action": {"type": "string", "enum": actions}, "about": {"type": "string", "maxLength": 80}})
+    project = {"project": {"type": "string", "maxLength": 160}} if with_project else {}
+    return closed({**project, "steps": {"type": "array", "items": step, "minItems": 1, "maxItems": MOST_STEPS}})

@@ -1,0 +1,136 @@
+"""Repeats the cycle: until a limit, with rests in between, and not while it is paused."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from graph import cycle, pace
+from graph.agent import Agent
+from graph.context import POLL_SECONDS, TimeIsUp
+from graph.nodes.converse import handle
+from graph.state import AgentState
+from graph.timed import TimedRun
+from stores.instructions import read_instructions
+from stores.memories import PERSON
+from stores.problem import Problem
+
+Ending = Literal["cycles", "done", "time"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    cycles: int = 0
+    seconds: float = 0
+    until_done: bool = False
+
+
+class Runner:
+    def __init__(self, agent: Agent, limits: Limits, goals: Sequence[str] = ()) -> None:
+        self._agent, self.limits, self._given = agent, limits, goals
+        self._context, self._stores = agent.context, agent.context.stores
+        self._timed = TimedRun(agent.context, limits.seconds) if limits.seconds else None
+        self._prepared = False
+        self.cycles = 0
+
+    def prepare(self) -> None:
+        """Take the goals, catch up on what a crash left undone, and get the models ready."""
+        self._take_goals()
+        self._stores.memory_files.sync()
+        self.cycles += self._stores.logs.publish()  # a cycle that a crash kept from the log belongs to this run
+        with suppress(TimeIsUp):
+            self._context.connect()
+        self._context.recall.catch_up(batches=4)
+        self._prepared = True
+
+    def run(self) -> Ending:
+        stores = self._stores
+        if not self._prepared:
+            self.prepare()
+        ending: Ending = "time"
+        with suppress(TimeIsUp):
+            ending = self._loop()
+        if self._timed:
+            self._timed.close()
+        stores.ledger.set("goals of the run", {})
+        self._context.recall.catch_up(batches=16)
+        self._context.recall.finish()
+        stores.logs.publish()
+        return ending
+
+    def _take_goals(self) -> None:
+        """The same command, given again after a crash, does not reopen a goal that was finished meanwhile."""
+        ledger, goals = self._stores.ledger, self._stores.goals
+        earlier: dict[str, int] = ledger.get("goals of the run", {})
+        with ledger.transaction():
+            texts = ledger.secrets.mask(list(self._given))
+            ledger.set("goals of the run", {text: earlier.get(text) or goals.add(text, PERSON).id for text in texts})
+            goals.follow(read_instructions(self._stores.home.instructions).goals)
+        if self.limits.until_done and not any(goal.persons for goal in [*goals.open(), *goals.latest(100)]):
+            raise Problem("--until-done needs a goal, and there is none.", "Give one with --goal, or in agent.md.")
+
+    def _loop(self) -> Ending:
+        clock, resume, took = self._context.clock, self._agent.is_mid_cycle(), 0.0
+        state: AgentState | None = None
+        while True:
+            if state and not self._ending():
+                self._wait(state)
+            if not self._ending():
+                self._hold_while_paused()
+            if not resume and (ending := self._ending()):
+                return ending
+            if self._timed:
+                self._timed.steer(took)
+            self._context.connect()
+            began = clock.now()
+            state = self._agent.cycle(resume=resume)
+            resume, took = False, clock.now() - began
+            self.cycles += 1
+
+    def _ending(self) -> Ending | None:
+        if self.limits.until_done and not self.unfinished():
+            return "done"
+        if 0 < self.limits.cycles <= self.cycles:
+            return "cycles"
+        return "time" if self._timed and self._timed.is_over() else None
+
+    def unfinished(self) -> int:
+        """How many of the person's goals are open."""
+        return sum(goal.persons for goal in self._stores.goals.open())
+
+    def _wait(self, state: AgentState) -> None:
+        """Rest, but wake at once for anything that the person does."""
+        context = self._context
+        seconds, reason = pace.wait_after(state, context.settings)
+        following = self._stores.goals.current()
+        if reason == "stuck" and following and following.persons and not following.aside_until:
+            return  # one goal is stuck, but the next has not been tried
+        until = context.clock.now() + seconds
+        if self._timed:
+            until = min(until, self._timed.next_alarm)
+        if seconds:
+            context.watcher.waiting(reason, seconds)
+        # Bounded by a count too, in case the clock is set back.
+        for _ in range(int(seconds / POLL_SECONDS) + 1):
+            left = until - context.clock.now()
+            if left <= 0 or self._stores.mailbox.waiting() or cycle.stimulus(self._stores) != state["stimulus"]:
+                return
+            context.clock.sleep(min(left, POLL_SECONDS))
+
+    def _hold_while_paused(self) -> None:
+        if self._stores.ledger.get("paused"):
+            self._context.watcher.waiting("paused: `mindloop resume` goes on", None)
+        while self._stores.ledger.get("paused") and not (self._timed and self._timed.is_over()):
+            answer_mail(self._agent)
+            self._context.clock.sleep(POLL_SECONDS)
+
+
+def answer_mail(agent: Agent) -> None:
+    """Answer waiting messages between two cycles, without starting one."""
+    context, stores = agent.context, agent.context.stores
+    for mail in stores.mailbox.waiting():
+        if mail.kind == "message":
+            stores.memory_files.sync()
+            with stores.ledger.step(stores.ledger.cycle, f"converse:{mail.id}"), context.transcript.guarded():
+                context.enter(cycle.between(context))
+                handle(mail, context)

@@ -1,0 +1,94 @@
+"""A strategy is a Python file. Its functions replace the nodes of their names, and SETTINGS gives defaults."""
+
+import importlib.util
+import inspect
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from graph.build import MIND
+from graph.step import Node
+from stores.config import suggest
+from stores.problem import Problem
+from stores.words import digest
+
+SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))}
+
+
+@dataclass(frozen=True)
+class Strategy:
+    name: str = "default"
+    nodes: dict[str, Node] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+
+
+def load_strategy(name: str = "default", swaps: Iterable[str] = ()) -> Strategy:
+    """`name` is a shipped strategy or a file. Each swap is NAME=FILE.py:FUNCTION."""
+    if name not in SHIPPED and not name.endswith(".py"):
+        fix = suggest(name, SHIPPED) or f"Use one of {', '.join(SHIPPED)}, or a .py file."
+        raise Problem(f"There is no strategy named {name}.", fix)
+    files = [SHIPPED.get(name, Path(name).expanduser())]
+    module = _load(files[0])
+    nodes = {
+        _spelt(key): _checked(key, value)
+        for key, value in vars(module).items()
+        if _spelt(key) in MIND and callable(value) and not key[0].isupper() and not key.startswith("_")
+    }
+    if not nodes and not hasattr(module, "SETTINGS"):
+        raise Problem(f"{name} replaces no node.", f"Define a function named after one of {', '.join(MIND)}.")
+    for swap in swaps:
+        if not (match := re.fullmatch(r"([\w-]+)=(.+\.py)(?::(\w+))?", swap)):
+            raise Problem(f"--node {swap} cannot be read.", "Write it as NAME=FILE.py:FUNCTION.")
+        node = node_name(match[1])
+        files.append(Path(match[2]).expanduser())
+        function = getattr(_load(files[-1]), match[3] or node, None)
+        if not callable(function):
+            raise Problem(f"{match[2]} has no function {match[3] or node}.", "Check the name after the colon.")
+        nodes[node] = _checked(node, function)
+        name += f" {node}={files[-1].name}:{match[3] or node}"
+    return Strategy(name, nodes, dict(getattr(module, "SETTINGS", {})), tuple(file.resolve() for file in files))
+
+
+def node_name(given: str) -> str:
+    """A node's name, from any of its spellings: deep_reflect, deep-reflect or deepReflect."""
+    if (name := _spelt(given)) not in MIND:
+        raise Problem(f"There is no node named {given}.", suggest(name, MIND) or f"The nodes are {', '.join(MIND)}.")
+    return name
+
+
+def _spelt(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
+
+
+def _checked(name: str, function: Any) -> Node:
+    fix = f"Write it as `def {_spelt(name)}(state, runtime):`, and return a dict of changes to the state."
+    try:
+        inspect.signature(function).bind("state", "runtime")
+    except TypeError:
+        raise Problem(f"The function for {name} has the wrong arguments.", fix) from None
+    if inspect.iscoroutinefunction(function):
+        raise Problem(f"The function for {name} is async.", fix)
+    node: Node = function
+    return node
+
+
+def _load(file: Path) -> ModuleType:
+    """Under a name of its own, so that a file called graph.py hides nothing."""
+    if not file.is_file():
+        raise Problem(f"There is no file {file}.", "Check the path.")
+    name = f"mindloop_strategy_{digest(f'{file.resolve()} {file.read_bytes()!r}')}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except Exception as error:
+            del sys.modules[name]
+            raise Problem(f"{file} cannot be loaded: {type(error).__name__}: {error}.", "Fix that file.") from error
+    return sys.modules[name]

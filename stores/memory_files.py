@@ -1,0 +1,69 @@
+"""Keeps memory/*.md and the active memories equal, in both directions."""
+
+import re
+
+from stores import disk
+from stores.home import Home
+from stores.ledger import Ledger
+from stores.memories import FILE_KINDS, PERSON, SHELVES, Memories
+from stores.words import plain
+
+BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])(?:\s+|$)")
+LAYOUT = re.compile(r"#+ \d{4}-\d\d-\d\d\S*|[-=*_]{3,}")  # dated headings and rules say nothing
+
+
+def entries(text: str) -> dict[str, str]:
+    """The lines of a memory file below its title, by their plain form."""
+    lines = [BULLET.sub("", line).strip() for line in re.sub(r"\A\s*# .*", "", text).split("\n")]
+    return {plain(line): line for line in lines if line and not LAYOUT.fullmatch(line)}
+
+
+class MemoryFiles:
+    def __init__(self, home: Home, ledger: Ledger, memories: Memories) -> None:
+        self._home, self._ledger, self._memories = home, ledger, memories
+        self._mutex = home.mutex("memory")
+        self._settled: dict[str, tuple[str, str]] = {}
+
+    def sync(self) -> None:
+        """Take in the person's edits, then write out what changed. Call it outside a transaction."""
+        for kind in FILE_KINDS:
+            while self._settled.get(kind) != self._version(kind):
+                with self._mutex:
+                    self._sync(kind)
+
+    def _version(self, kind: str) -> tuple[str, str]:
+        return disk.signature(self._home.memory(kind)), self._memories.version(kind)
+
+    def _sync(self, kind: str) -> None:
+        path, key = self._home.memory(kind), f"rendered:{kind}"
+        before = disk.signature(path)
+        found = self._ledger.secrets.mask(disk.read_text(path))
+        with self._ledger.transaction():
+            # After a crash the file may hold either of two renderings, and neither is an edit.
+            renderings: list[str] = self._ledger.get(key, [""])
+            if before and found not in renderings:
+                self._absorb(kind, entries(found), [set(entries(text)) for text in renderings])
+            version = self._memories.version(kind)
+            wanted = self._render(kind)
+            if renderings != [found] or wanted != found:
+                self._ledger.set(key, [found, wanted] if before else [wanted])
+        if wanted != found:
+            if disk.signature(path) != before:
+                return  # the person is saving right now: go round again
+            self._ledger.commit(durable=True)
+            disk.replace(path, wanted.encode())
+            before = disk.signature(path)
+        if renderings != [wanted] or wanted != found:
+            self._ledger.set(key, [wanted])
+        self._settled[kind] = before, version
+
+    def _absorb(self, kind: str, found: dict[str, str], rendered: list[set[str]]) -> None:
+        removed, known = set.intersection(*rendered) - found.keys(), set.union(*rendered)
+        self._memories.forget_lines(kind, removed)
+        for form, line in found.items():
+            if form not in known:
+                self._memories.add(kind, line, PERSON)
+
+    def _render(self, kind: str) -> str:
+        lines = "".join(f"- {memory.line}\n" for memory in self._memories.active(kind))
+        return f"# {SHELVES[kind].title}\n\n{lines}"

@@ -1,0 +1,39 @@
+"""Keeps keys out of everything that is stored or sent to a model."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import Any, Self
+
+from settings import SECRET_SETTINGS, Settings
+from stores.config import read_dotenv
+from stores.home import Home
+
+MASK = "[secret hidden]"
+SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
+SHORTEST = 8  # shorter values, such as "local" or "ollama", are placeholders and ordinary words
+
+
+class Secrets:
+    """The values that must not be repeated."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._values = sorted({value for value in values if len(value) >= SHORTEST}, key=len, reverse=True)
+
+    @classmethod
+    def of(cls, home: Home, settings: Settings) -> Self:
+        named = [*read_dotenv(home.dotenv).items(), *os.environ.items()]
+        keys = [getattr(settings, name) for name in SECRET_SETTINGS]
+        return cls([*keys, *(value for name, value in named if SECRET_NAME.search(name))])
+
+    def mask(self, value: Any) -> Any:
+        """Text, or any JSON value, without the secrets."""
+        if isinstance(value, str):
+            for secret in self._values:
+                value = value.replace(secret, MASK)
+            return value.encode(errors="replace").decode()  # a file name can hold bytes that no store accepts
+        if isinstance(value, dict):
+            return {key: self.mask(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.mask(item) for item in value]
+        return value
