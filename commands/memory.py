@@ -18,7 +18,7 @@ LINES_A_COMMIT = 500
 
 def _lines(text: str | None, file: Path | None) -> list[str]:
     if file is None and text and text.strip():
-        return [text]
+        return [text.encode(errors="replace").decode()]  # an argument can hold bytes that are no text
     if file is None or text is not None:
         raise Problem("Give either a text or --file.", "With --file, each line counts by itself.")
     return disk.load(file).text.replace("\r", "\n").removesuffix("\n").split("\n")
@@ -50,7 +50,7 @@ def recall_lines(flag: Path | None, query: str | None, file: Path | None, count:
         stores.memory_files.sync()
         recall.catch_up()
         for text in queries:
-            memories = [hit.memory for hit in recall.search(text, count)] if text.strip() else []
+            memories = [hit.memory for hit in recall.search(text, count)]
             if as_json:
                 say_json([{**vars(memory), "time": timestamp(memory.time)} for memory in memories])
                 continue

@@ -37,8 +37,10 @@ class Embedder:
         if resting or self._settings.embedder == "none":
             return None
         try:
-            vectors = np.array(self._embed([text[:LONGEST_TEXT] for text in texts]), np.float32)
-            if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+            # Half a surrogate pair in one text would otherwise pass for an outage.
+            sendable = [text[:LONGEST_TEXT].encode(errors="replace").decode() for text in texts]
+            vectors = np.array(self._embed(sendable), np.float32)
+            if vectors.ndim != 2 or not vectors.size or len(vectors) != len(texts) or not np.isfinite(vectors).all():
                 raise ValueError("the answer is not one vector for each text")
         except Exception as error:  # whatever the cause, the agent runs on
             if self._failed_at is None:

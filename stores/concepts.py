@@ -38,15 +38,19 @@ class Concepts:
 
     def related(self, words: list[str], count: int) -> list[str]:
         """The other words that are linked most strongly to these."""
+        return list(self.links(words, count))
+
+    def links(self, words: list[str], count: int) -> dict[str, float]:
+        """The related words, each with the summed weight of its links. Only links that have paid off count."""
         rows = self._ledger.rows(
             """WITH given AS (SELECT value FROM json_each(?))
-               SELECT other FROM synapses WHERE word IN given AND other NOT IN given AND weight > ?
+               SELECT other, sum(weight) FROM synapses WHERE word IN given AND other NOT IN given AND weight > ?
                GROUP BY other ORDER BY sum(weight) DESC, other LIMIT ?""",
             json.dumps(words),
             FIRST_WEIGHT,
             count,
         )
-        return [word for (word,) in rows]
+        return dict(rows)
 
     def weights(self, words: list[str]) -> dict[str, float]:
         sql = "SELECT word, weight FROM neurons WHERE word IN (SELECT value FROM json_each(?))"

@@ -1,88 +1,83 @@
 """Finds the memories that bear on a question."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
-import numpy as np
+import re
+from collections.abc import Callable, Sequence
 
 from stores.bundle import Stores
-from stores.index import Index
-from stores.memories import Memory
-from stores.vectors import Embedder, Matrix, Vectors
+from stores.concepts import FIRST_WEIGHT
+from stores.meanings import Meanings
+from stores.ranking import NEARBY, Hit, Query, rank
+from stores.vectors import Embedder
+from stores.word_index import Ids, WordIndex
 from stores.words import keywords
 
-CANDIDATES = 50
-EMBED_BATCH = 64
+__all__ = ["Hit", "Recall"]
 
-
-@dataclass(frozen=True)
-class Hit:
-    memory: Memory
-    score: float
-    """Orders the hits of one search."""
-    relevant: bool
-    """Whether it is close enough to be worth showing unasked."""
+SEEDS = 20
+MOST_WORDS = 32
+LINKED_WORDS = 4
+EVERYWHERE = 0.25
+"""A word that this share of all memories hold, such as a speaker's name, would drown the rest of an embedded query."""
 
 
 class Recall:
     """With `warn`, which only the holder of the home's lock may pass, it uses Chroma. Others scan the vectors."""
 
     def __init__(self, stores: Stores, embedder: Embedder, warn: Callable[[str], None] | None = None) -> None:
-        self._stores, self._embedder, self._warn = stores, embedder, warn
-        self._vectors: Vectors | None = None
-        self._index: Index | None = None
-
-    def _embed(self, texts: list[str]) -> Matrix | None:
-        vectors = self._embedder.embed(texts)
-        if vectors is not None and (self._vectors is None or self._vectors.size != vectors.shape[1]):
-            self.close()
-            self._vectors = Vectors(self._stores.ledger, self._embedder.name, vectors.shape[1])
-            self._index = Index(self._stores.home.index, self._vectors, self._warn) if self._warn else None
-        return vectors
+        self._memories, self._concepts, self._secrets = stores.memories, stores.concepts, stores.ledger.secrets
+        self._words, self._meanings = WordIndex(stores.ledger), Meanings(stores, embedder, warn)
 
     def catch_up(self, batches: int = 1_000_000) -> None:
         """Embed the memories that have no vector yet, and pass them on to Chroma."""
-        if self._vectors is None:
-            self._embed(["size"])
-        for _ in range(batches):
-            if (space := self._vectors) is None:
-                return
-            pending = self._stores.memories.after(space.newest(), EMBED_BATCH)
-            if not pending or (vectors := self._embed([memory.text for memory in pending])) is None:
-                break
-            if space is self._vectors:
-                space.add([memory.id for memory in pending], vectors)
-        if self._index:
-            self._index.advance()
+        self._meanings.catch_up(batches)
 
     def finish(self) -> None:
-        """Wait until Chroma holds every vector."""
-        if self._index:
-            self._index.advance(finish=True)
+        """Wait until Chroma holds every committed vector."""
+        self._meanings.advance(finish=True)
 
     def close(self) -> None:
-        if self._index:
-            self._index.close()
+        self._meanings.close()
 
     def search(self, query: str, count: int) -> list[Hit]:
         """The best memories, best first."""
-        if not self._stores.memories.newest_id():
+        if count < 1 or not query.strip() or not (newest := self._memories.newest_id()):
             return []
-        words = self._stores.memories.matching(keywords(query), CANDIDATES + count)
-        closeness = self._closeness(query, CANDIDATES + count, list(words))
-        best_words = max(words.values(), default=1.0) or 1.0
-        scores = {
-            number: closeness.get(number, 0) + 0.4 * words.get(number, 0) / best_words
-            for number in {*words, *closeness}
-        }
-        memories = self._stores.memories.get(sorted(scores, key=lambda number: (-scores[number], -number)))[:count]
-        return [Hit(memory, scores[memory.id], closeness.get(memory.id, 1) > 0.45) for memory in memories]
+        asked, wanted = self._read(self._secrets.mask(query), newest), SEEDS + count
+        terms = [*asked.terms, *(term for term, _ in asked.linked)]
+        seeds = self._remembered(self._words.best(terms, [*asked.weights, *(w for _, w in asked.linked)]), wanted)
+        if (vector := self._meanings.vector(_gist(asked))) is not None:
+            for nearest in self._meanings.nearest(vector, wanted + SEEDS // 2):
+                if len(near := self._remembered(nearest, wanted)) == wanted:
+                    break
+            seeds += near
+        pool = self._memories.get(sorted({seed + step for seed in seeds for step in range(-NEARBY, NEARBY + 1)}))
+        if not pool:
+            return []
+        likeness = {} if vector is None else self._meanings.likeness(vector, [memory.id for memory in pool])
+        return rank(asked, pool, likeness, count)
 
-    def _closeness(self, query: str, count: int, also: list[int]) -> dict[int, float]:
-        if (vector := self._embed([query])) is None or self._vectors is None:
-            return {}
-        near = self._index.nearest(vector[0], count) if self._index else []
-        ids, tail = self._vectors.after(self._index.covers if self._index else 0)
-        near += [ids[at] for at in np.argsort(-tail @ vector[0])[:count]]
-        ids, vectors = self._vectors.of({*near, *also})
-        return dict(zip(ids, (vectors @ vector[0]).tolist(), strict=True))
+    def _read(self, text: str, newest: int) -> Query:
+        words = (keywords(text) or re.findall(r"[^\W_]+", text.lower()))[:MOST_WORDS]
+        terms = [self._words.term(word, newest) for word in words]
+        neurons = self._concepts.weights(words)
+        weights = [term.rarity * (1 + neurons.get(term.word, FIRST_WEIGHT) - FIRST_WEIGHT) for term in terms]
+        links = self._concepts.links(words, LINKED_WORDS)
+        linked = [self._words.term(word, newest) for word in links]
+        return Query(text, terms, weights, [(term, term.rarity * min(1, links[term.word])) for term in linked])
+
+    def _remembered(self, ranked: Sequence[int] | Ids, count: int) -> list[int]:
+        """The first of these memories that are not forgotten."""
+        found: list[int] = []
+        for start in range(0, len(ranked), count):
+            found += [memory.id for memory in self._memories.get(map(int, ranked[start : start + count]))]
+            if len(found) >= count:
+                break
+        return found[:count]
+
+
+def _gist(query: Query) -> str:
+    """The text to embed."""
+    everywhere = [term.word for term in query.terms if term.share > EVERYWHERE]
+    if len(everywhere) in (0, len(query.terms)):
+        return query.text
+    return re.sub(rf"\b({'|'.join(everywhere)})\b(['\u2019]s\b)?", "", query.text, flags=re.I)

@@ -11,6 +11,11 @@ from stores.ledger import Ledger
 
 Matrix = NDArray[np.float32]
 
+WITNESSES = 3
+DRIFT = 0.15
+"""How far two embeddings of one text may lie apart, as they do on different hardware."""
+BLOCK = 256
+
 
 class Embedder(Protocol):
     @property
@@ -23,9 +28,29 @@ class Embedder(Protocol):
 class Vectors:
     """The vectors of one space, which is one embedding model at one size."""
 
-    def __init__(self, ledger: Ledger, model: str, size: int) -> None:
-        self._ledger, self.size = ledger, size
-        self.space = f"{model}/{size}"
+    def __init__(self, ledger: Ledger, space: str, size: int) -> None:
+        self._ledger, self.space, self.size = ledger, space, size
+
+    @classmethod
+    def of_embedder(cls, ledger: Ledger, embedder: Embedder, size: int) -> "Vectors | None":
+        """A server may put another model behind the same name, so a space must also agree with a fresh embedding."""
+        edition = 1
+        while True:
+            vectors = cls(ledger, f"{embedder.name}/{size}/{edition}", size)
+            known = ledger.rows(
+                """SELECT text, memory FROM vectors CROSS JOIN memories ON id = memory
+                   WHERE space = ? AND forgotten IS NULL ORDER BY memory LIMIT ?""",
+                vectors.space,
+                WITNESSES,
+            )
+            if not known:
+                return vectors
+            fresh = embedder.embed([text for text, _ in known])
+            if fresh is None or fresh.shape[1] != size:
+                return None
+            if np.linalg.norm(fresh - vectors.of(number for _, number in known)[1], axis=1).max() < DRIFT:
+                return vectors
+            edition += 1
 
     def add(self, ids: list[int], vectors: Matrix) -> None:
         with self._ledger.transaction():
@@ -47,9 +72,37 @@ class Vectors:
         return self._select("memory > ? ORDER BY memory LIMIT ?", memory, limit)
 
     def of(self, ids: Iterable[int]) -> tuple[list[int], Matrix]:
-        return self._select("memory IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+        return self._select("memory IN (SELECT value FROM json_each(?)) ORDER BY memory", json.dumps(list(ids)))
+
+    def sample(self, newest: int, count: int) -> tuple[list[int], Matrix]:
+        """About `count` vectors, spread evenly up to a memory."""
+        # An odd step, or memories that alternate in kind would be sampled from one kind only.
+        return self.of(range(newest, 0, -(newest // count | 1)))
 
     def _select(self, where: str, *values: Any) -> tuple[list[int], Matrix]:
         rows = self._ledger.rows(f"SELECT memory, vector FROM vectors WHERE space = ? AND {where}", self.space, *values)
         packed = np.frombuffer(b"".join(row[1] for row in rows), np.float16)
         return [row[0] for row in rows], packed.reshape(-1, self.size).astype(np.float32)
+
+
+class Scan:
+    """Exact search of the vectors that Chroma does not hold. Whole blocks of committed ones are read only once."""
+
+    def __init__(self, vectors: Vectors, committed: Vectors) -> None:
+        self._vectors, self._committed = vectors, committed
+        self._start = 0
+        self._blocks: list[tuple[list[int], Matrix]] = []
+
+    def ranked(self, vector: Matrix, start: int) -> list[int]:
+        """The memories after `start`, nearest first."""
+        if start != self._start:
+            self._start, self._blocks = start, []
+        end = self._blocks[-1][0][-1] if self._blocks else start
+        while self._committed.newest() - end >= BLOCK and len((block := self._committed.after(end, BLOCK))[0]) == BLOCK:
+            self._blocks.append(block)
+            end = block[0][-1]
+        blocks = [*self._blocks, self._vectors.after(end)]
+        ids = np.array([number for numbers, _ in blocks for number in numbers], np.int64)
+        cosines = np.concatenate([matrix @ vector for _, matrix in blocks])
+        ranked: list[int] = ids[np.argsort(-cosines)].tolist()
+        return ranked
