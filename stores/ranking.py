@@ -26,14 +26,16 @@ WEIGHTS = {
     "dated": 0.6,
     "dated, if asked when": 1.6,
     "recency": 0.6,
-    "concepts": 2.0,
+    "concepts": 4.0,
 }
 NEARBY, PASSAGE, FADING = 2, 10, 0.9
 APART_SECONDS = 3600
 RECENT_SECONDS = 7 * 86_400
 MEANING_OF_ALL_WORDS = 3.0
 """What stands in for the meaning of a memory that has no vector, if it holds every word of the query."""
-TELLING_SHARE = 0.1
+TELLING_SHARE, RARE_SHARE = 0.1, 0.04
+EVERYDAY = re.compile(r"[a-z]{1,2}|workspace|artifacts|txt|(file|folder|read|write|list|make|use|find|get)s?")
+"""An agent uses these whatever its topic, which a young home's counts cannot show yet."""
 
 SUBJECT = re.compile(r"([^:.,!?]{1,40}):\s")
 ASKS_WHEN = re.compile(r"\W*(when|since when|how long|(on |in )?(what|which) (time|date|day|month|year))\b", re.I)
@@ -152,11 +154,12 @@ def _form(query: Query, texts: list[str]) -> dict[str, Scores]:
 def _is_relevant(query: Query, memory: Memory, held: Scores, likeness: Likeness | None) -> bool:
     """Whether a memory bears on the query by itself. The more words they share, the less their meanings must agree."""
     shared = [term for term, has in zip(query.terms, held, strict=True) if has]
-    telling = sum(term.share <= TELLING_SHARE and (len(term.word) > 2 or not term.word.isalpha()) for term in shared)
-    overlap = len(shared) / max(1, min(len(query.terms), len(keywords(memory.text))))
-    if shared and len(shared) == len(query.terms) and (telling or len(shared) > 1):
+    if shared and len(shared) == len(query.terms) and (len(shared) > 1 or shared[0].share <= TELLING_SHARE):
         return True
-    by_words = (telling >= 1 and overlap >= 0.5) or (telling >= 2 and overlap >= 0.3)
+    telling = [term for term in shared if term.share <= TELLING_SHARE and not EVERYDAY.fullmatch(term.word)]
+    shorter, longer = sorted(max(1, len(words)) for words in (query.terms, keywords(memory.text)))
+    by_words = bool(telling) and len(shared) / shorter >= (0.5 if len(telling) == 1 else 0.3)
     if likeness is None:
-        return by_words
+        rare = any(term.share <= RARE_SHARE and len(term.word) > 4 for term in telling)
+        return by_words or (rare and len(shared) / longer >= 0.15)
     return likeness.closeness >= (0.15 if by_words else 0.3 if telling else 0.45)
