@@ -1,0 +1,1 @@
+"""Runs a command inside what the operating system offers to confine it."""
