@@ -31,6 +31,12 @@ def run(
     duration: Annotated[str, Option("--for", metavar="8h", help="Run for this long, and end with a write-up.")] = "",
     goal: Annotated[list[str] | None, Option(metavar="TEXT", help="Add a goal.")] = None,
     until_done: Annotated[bool, Option("--until-done", help="Stop when your goals are finished.")] = False,
+    check: Annotated[str, Option(metavar="COMMAND", help="The goal is finished only when this passes.")] = "",
+    project: Annotated[str | None, Option(metavar="DIR", help="Work in this folder, and end with one diff.")] = None,
+    allow_dir: Annotated[
+        list[str] | None, Option(metavar="DIR[:ro]", help="Open a folder; with :ro, to read only.")
+    ] = None,
+    protect: Annotated[list[str] | None, Option(metavar="GLOB", help="Make files read-only.")] = None,
     model: Model = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Work on a throwaway copy of the home.")] = False,
     strategy: StrategyOption = None,
@@ -40,8 +46,9 @@ def run(
     """Run the agent, or go on from where it stopped."""
     from commands.run import Order, run_agent
 
-    flags = {"max_cycles": cycles, "model": model, "dry_run": dry_run or None, "strategy": strategy}
-    raise typer.Exit(run_agent(home, Order(flags, goal or [], node or [], duration, until_done)))
+    flags: dict[str, object] = {"max_cycles": cycles, "model": model, "dry_run": dry_run or None, "strategy": strategy}
+    flags |= {"project": project, "allow_dirs": allow_dir, "protect": protect}
+    raise typer.Exit(run_agent(home, Order(flags, goal or [], check, node or [], duration, until_done)))
 
 
 @app.command()
@@ -124,13 +131,28 @@ def chat(
 @app.command()
 def goal(
     words: Annotated[list[str] | None, Argument(metavar="[list | [add] TEXT | done ID | drop ID]")] = None,
+    check: Annotated[str, Option(metavar="COMMAND", help="The goal is finished only when this passes.")] = "",
     home: HomeOption = None,
     as_json: Json = False,
 ) -> None:
     """List, add, finish or drop goals."""
     from commands.steering import manage_goals
 
-    manage_goals(home, words or ["list"], as_json)
+    manage_goals(home, words or ["list"], check, as_json)
+
+
+@app.command()
+def approvals(
+    verb: Annotated[Literal["list", "show", "approve", "deny"], Argument()] = "list",
+    number: Annotated[int | None, Argument(min=1, max=10**18)] = None,
+    comment: Annotated[str, Argument(help="With deny: what the agent is told.")] = "",
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """See the actions that wait for your yes, and answer."""
+    from commands.approvals import manage_approvals
+
+    manage_approvals(home, verb, number, comment, as_json)
 
 
 @app.command()

@@ -16,6 +16,7 @@ os.environ.update(
 
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(gt=0)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -32,6 +33,20 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(_split)]
 def setting(default: Any, meaning: str, *, variable: str = "", secret: bool = False) -> Any:
     """Declare a setting. `variable` is an environment name that it answers to besides AGENT_<NAME>."""
     return Field(default, description=meaning, json_schema_extra={"variable": variable, "secret": secret})
+
+
+class McpServer(BaseModel):
+    """One `[mcp_servers.NAME]` table: a command to start, or the URL of a server that is running."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str = ""
+    tools: tuple[str, ...] = ()
+    trusted: bool = False
+    timeout_ms: Positive = 60_000
 
 
 class Settings(BaseModel):
@@ -54,6 +69,7 @@ class Settings(BaseModel):
     compaction_max_tokens: Positive = setting(1536, "The longest reply when memory is condensed.")
     thinking: bool = setting(False, "Let a thinking model think before it replies.")
     thinking_tokens: Positive = setting(1024, "Extra room for thinking, when it is on.")
+    guidance: Literal["auto", "on", "off"] = setting("auto", "Narrow each choice. auto: for a model under 3.5B.")
     json_mode: bool = setting(True, "Constrain replies with a JSON schema. Off: ask in plain text.")
     llm_stream: bool = setting(True, "Stream replies.")
     llm_timeout_ms: Count = setting(0, "A limit on one whole request. 0: none.")
@@ -114,6 +130,19 @@ class Settings(BaseModel):
     allowed_command_prefixes: Texts = setting((), "If there are any, every command has to begin with one.")
     blocked_command_patterns: Texts = setting((), "Regular expressions that no command may match, besides the usual.")
     clipboard: bool = setting(False, "Let the agent read and write your clipboard.")
+
+    # Further actions
+    action_files: Texts = setting((), "Python files that declare actions of your own.")
+    mcp_servers: dict[str, McpServer] = setting({}, "MCP servers whose tools become actions.", secret=True)
+
+    # Budgets. 0 means no limit.
+    daily_tokens: Count | None = setting(None, "Tokens a day. Unset: 5 million for a remote model, otherwise no limit.")
+    budget_tokens: Count = setting(0, "Tokens, read and written, in the home's whole life. 0: no limit.")
+    budget_cost: Amount = setting(0, "Money in the home's whole life, at the prices below. 0: no limit.")
+    price_input: Amount = setting(0, "The price of a million tokens read.")
+    price_output: Amount = setting(0, "The price of a million tokens written.")
+    budget_hours: Amount = setting(0, "Hours of running in the home's whole life. 0: no limit.")
+    budget_disk_mb: Count = setting(10_000, "The size of the home. 0: no limit.")
 
     # Runaways
     runaway_repeats: Positive = setting(3, "How often one action may run with no progress in between.")

@@ -14,10 +14,11 @@ from stores.bundle import Stores
 
 if TYPE_CHECKING:
     from actions.policy import Policy
+    from stores.approvals import Approval
     from stores.goals import Goal
     from stores.recall import Recall
 
-Status = Literal["done", "failed", "denied", "vetoed", "unusable", "runaway", "unknown"]
+Status = Literal["done", "failed", "denied", "queued", "vetoed", "unusable", "runaway", "unknown"]
 
 
 class World(Protocol):
@@ -42,6 +43,14 @@ class World(Protocol):
     @property
     def room(self) -> int:
         """How many bytes of a result the model will be shown."""
+
+    @property
+    def untrusted(self) -> str:
+        """Where the untrusted text in the model's window came from, if there is any."""
+
+    @property
+    def granted(self) -> Approval | None:
+        """The person's yes, if this cycle is running an action that waited for one."""
 
     def ask_text(self, prompt: str, /, **values: Any) -> str:
         """Put one of the prompts to the model, for a short answer in words."""
@@ -101,6 +110,11 @@ class Action(BaseModel):
         return re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
 
     @classmethod
+    def arguments(cls) -> dict[str, Any]:
+        """The JSON schema of its arguments."""
+        return cls.model_json_schema()
+
+    @classmethod
     def enabled(cls, settings: Settings) -> bool:
         return True
 
@@ -120,9 +134,17 @@ class Action(BaseModel):
         """Why it has to wait for the person's yes. It must have no effect."""
         return None
 
+    def preview(self, world: World) -> str:
+        """Exactly what it will do, for the person to approve. It must have no effect."""
+        arguments = self.model_dump(exclude={"type", "reason"}, exclude_defaults=True)
+        return "\n".join([self.type_name(), *(f"{name}: {value}" for name, value in arguments.items())])
+
     def risky(self, world: World) -> bool:
         """Whether the judge sees it first."""
-        return any(touch.how == "delete" for touch in self.touches())
+        policy = world.policy
+        changed = [(touch.how, policy.resolve(touch.target)) for touch in self.touches() if touch.how != "read"]
+        persona = world.stores.home.persona
+        return any(how == "delete" or policy.is_outside(path) or path == persona for how, path in changed)
 
     def is_outside(self, world: World) -> bool:
         """Override it if that depends on more than the class."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from actions import editing, finishing, mind, reading, shell, web
+from actions import checks, editing, mind, reading, shell, web
 from actions.base import Action
 from settings import Settings
 from stores.config import suggest
@@ -19,13 +19,16 @@ BUILT_IN: tuple[type[Action], ...] = (
     *web.ACTIONS,
     *shell.ACTIONS,
     *mind.ACTIONS,
-    finishing.FinishGoal,
+    checks.FinishGoal,
 )
 
 
 class Catalog:
-    def __init__(self, settings: Settings, kinds: Iterable[type[Action]] = BUILT_IN) -> None:
-        self.kinds = {kind.type_name(): kind for kind in kinds if kind.enabled(settings)}
+    def __init__(self, settings: Settings, further: Iterable[type[Action]] = ()) -> None:
+        self.kinds: dict[str, type[Action]] = {}
+        for kind in (*BUILT_IN, *further):
+            if kind.enabled(settings) and self.kinds.setdefault(kind.type_name(), kind) is not kind:
+                raise Problem(f"Two actions are named {kind.type_name()}.", "Rename yours, or its MCP server.")
 
     def parse(self, action: Mapping[str, Any]) -> Action:
         name = str(action.get("type", ""))
@@ -42,13 +45,15 @@ class Catalog:
     def lines(self) -> list[str]:
         return [f"{signature(kind)}: {description(kind)}" for kind in self.kinds.values()]
 
-    def schema(self, names: Iterable[str]) -> dict[str, Any]:
-        """A choice between these actions."""
-        return {"anyOf": [_schema(self.kinds[name]) for name in names]}
+    def schema(self, name: str) -> dict[str, Any]:
+        return _schema(self.kinds[name])
 
 
 def signature(kind: type[Action]) -> str:
-    arguments = ", ".join(name + "?" * (not field.is_required()) for name, field in kind.model_fields.items())
+    schema = _schema(kind)
+    arguments = ", ".join(
+        name + "?" * (name not in schema["required"]) for name in schema["properties"] if name != "type"
+    )
     return f"{kind.type_name()}({arguments})" if arguments else kind.type_name()
 
 
@@ -65,28 +70,31 @@ def label(action: Mapping[str, Any]) -> str:
 
 @cache
 def _schema(kind: type[Action]) -> dict[str, Any]:
-    arguments = schema_of(kind)
+    arguments = _bare(kind.arguments())
     properties = {"type": {"type": "string", "enum": [kind.type_name()]}, **arguments["properties"]}
     return {**arguments, "properties": properties, "required": ["type", *arguments.get("required", [])]}
 
 
 @cache
 def schema_of(shape: type[BaseModel]) -> dict[str, Any]:
-    """A closed JSON schema with no references or annotations, which is the kind that every server takes."""
-    whole = shape.model_json_schema()
+    return _bare(shape.model_json_schema())
 
-    def bare(node: Any) -> Any:
+
+def _bare(whole: dict[str, Any]) -> dict[str, Any]:
+    """A closed JSON schema with no references or annotations, which is the kind that every server takes."""
+
+    def bare(node: Any, depth: int) -> Any:
         if isinstance(node, list):
-            return [bare(item) for item in node]
+            return [bare(item, depth) for item in node]
         if not isinstance(node, dict):
             return node
-        if "$ref" in node:
-            return bare(whole["$defs"][node["$ref"].rpartition("/")[2]])
+        if "$ref" in node:  # a type that holds itself is followed only so far
+            return bare(whole.get("$defs", {}).get(node["$ref"].rpartition("/")[2], {}), depth + 1) if depth < 3 else {}
         dropped = ("title", "description", "default", "$defs", "properties")
-        kept = {key: bare(value) for key, value in node.items() if key not in dropped}
+        kept = {key: bare(value, depth) for key, value in node.items() if key not in dropped}
         if "properties" in node:
-            kept["properties"] = {name: bare(value) for name, value in node["properties"].items()}
+            kept["properties"] = {name: bare(value, depth) for name, value in node["properties"].items()}
             kept["additionalProperties"] = False
         return kept
 
-    return dict(bare(whole))
+    return dict(bare(whole, 0))

@@ -11,25 +11,29 @@ from pathlib import Path
 
 from actions.base import Action, Result, Touch, World, Write
 from actions.reading import missing, open_text
+from actions.self_editing import check_own_file, has_lately_succeeded, own_file_approval
 from stores import disk
 from stores.problem import Problem
 from stores.secrets import MASK
+from stores.skills import NAME as SKILL_NAME
+from stores.skills import skill_text
 from stores.words import clip, first_bytes
 
 PARSERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads, ".py": ast.parse}
 
 
-class Editing(Action):
-    path: str
+class Saving(Action):
+    def _file(self, world: World) -> Path:
+        raise NotImplementedError
 
-    def touches(self) -> list[Touch]:
-        return [Touch("write", self.path)]
+    def approval(self, world: World) -> str | None:
+        return own_file_approval(world, self._file(world))
 
-    def _open_or_start(self, world: World) -> tuple[Path, disk.TextFile]:
-        path = world.policy.resolve(self.path)
-        if self.path.endswith("/") and not path.exists():
-            raise Problem(f"{self.path} names a folder.", f"Name a file, such as {self.path}notes.md.")
-        return open_text(world, self.path) if path.exists() else (path, disk.TextFile())
+    def preview(self, world: World) -> str:
+        write = self.run(world).write
+        assert write
+        snapshots = world.stores.snapshots
+        return snapshots.diff([snapshots.plan(write.path, write.content)], world.policy.base)
 
     def _save(self, world: World, path: Path, file: disk.TextFile, raw: str, report: str) -> Result:
         name = world.policy.name(path)
@@ -37,6 +41,8 @@ class Editing(Action):
             raise Problem(
                 f"{MASK} stands for a value that you cannot see.", "Use edit_code, and leave that line alone."
             )
+        if world.policy.is_own(path):
+            check_own_file(world, path, raw)
         try:
             content = file.encode(raw)
         except UnicodeEncodeError as error:
@@ -44,7 +50,24 @@ class Editing(Action):
             raise Problem(what, "Leave that character out.") from None
         if len(content) > disk.MAX_FILE_BYTES:
             raise Problem(f"{name} would be too large.", "Start another file.")
-        return Result(report, {"path": name, "bytes": len(content)}, write=Write(path, content))
+        review = path == world.stores.home.persona
+        return Result(report, {"path": name, "bytes": len(content)}, review=review, write=Write(path, content))
+
+
+class Editing(Saving):
+    path: str
+
+    def touches(self) -> list[Touch]:
+        return [Touch("write", self.path)]
+
+    def _file(self, world: World) -> Path:
+        return world.policy.resolve(self.path)
+
+    def _open_or_start(self, world: World) -> tuple[Path, disk.TextFile]:
+        path = self._file(world)
+        if self.path.endswith("/") and not path.exists():
+            raise Problem(f"{self.path} names a folder.", f"Name a file, such as {self.path}notes.md.")
+        return open_text(world, self.path) if path.exists() else (path, disk.TextFile())
 
 
 class WriteFile(Editing):
@@ -144,4 +167,35 @@ class DeleteFile(Action):
         return Result(f"Deleted {name}.", {"path": name}, write=Write(path, None))
 
 
-ACTIONS = (WriteFile, EditCode, AppendFile, DeleteFile)
+class WriteSkill(Saving):
+    """Keep a method that worked."""
+
+    name: str
+    description: str
+    instructions: str
+
+    @classmethod
+    def offered(cls, world: World) -> bool:
+        return has_lately_succeeded(world)
+
+    def _file(self, world: World) -> Path:
+        name = "-".join(re.findall("[a-z0-9]+", self.name.lower()))
+        if not SKILL_NAME.fullmatch(name):
+            raise Problem("That is no name for a skill.", "Use a few English words, such as sort-a-table.")
+        return world.stores.home.skills / name / "SKILL.md"
+
+    def refusal(self, world: World) -> str | None:
+        path = self._file(world)
+        return (
+            None
+            if path.resolve() == path and world.policy.writable(path)
+            else "That skill is protected. Use another name."
+        )
+
+    def run(self, world: World) -> Result:
+        path = self._file(world)
+        text = skill_text(path.parent.name, self.description, self.instructions)
+        return self._save(world, path, disk.TextFile(), text, f"Kept the skill as {world.policy.name(path)}.")
+
+
+ACTIONS = (WriteFile, EditCode, AppendFile, DeleteFile, WriteSkill)

@@ -97,7 +97,10 @@ def _own_config(world: World) -> str:
         *(name for name in type(world.settings).model_fields if name.endswith(("_url", "_host"))),
     }
     values = world.settings.model_dump(exclude=hidden)
-    return "Settings: " + ", ".join(f"{name}={value}" for name, value in values.items() if value != "")
+    persona = f"You may edit your persona in {world.policy.name(world.stores.home.persona)}."
+    return f"{persona} Settings: " + ", ".join(
+        f"{name}={value}" for name, value in values.items() if value not in ("", (), None)
+    )
 
 
 def _own_code(world: World) -> str:

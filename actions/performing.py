@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from actions.base import Action, Result, World
+from actions.base import Action, Result, World, Write
 from actions.catalog import Catalog, label
+from actions.queueing import hold_back
 from stores.problem import Problem
 from stores.snapshots import Change
 
@@ -17,20 +18,20 @@ UNKNOWN = Result(
 
 
 def admit(world: World, catalog: Catalog, chosen: Mapping[str, Any]) -> Action | Result:
-    """The action if it may run, otherwise its denial."""
+    """The action if it may run, otherwise the reason why not."""
     try:
         action = catalog.parse(chosen)
+        refusal = world.policy.refusal(action) or action.refusal(world)
     except Problem as problem:
         refusal = str(problem)
-    else:
-        if not (refusal := world.policy.refusal(action) or action.refusal(world) or action.approval(world) or ""):
-            return action
-    return _audited(world, chosen, Result(f"Denied: {refusal}", status="denied"))
+    held = Result(f"Denied: {refusal}", status="denied") if refusal else hold_back(world, action, chosen)
+    return _audited(world, chosen, held) if held else action
 
 
 def perform(world: World, catalog: Catalog, chosen: Mapping[str, Any]) -> Result:
     ledger = world.stores.ledger
     if intent := ledger.recorded("intent"):
+        intent = ledger.recorded("intent") or intent  # an outside effect can go on to write a file
         if "change" not in intent.data:
             with suppress(Problem):  # the action may have been switched off since
                 catalog.parse(chosen).recover(world)
@@ -45,7 +46,9 @@ def perform(world: World, catalog: Catalog, chosen: Mapping[str, Any]) -> Result
         ledger.commit(durable=True)
     try:
         result = action.run(world)
-        change = result.write and world.stores.snapshots.plan(result.write.path, result.write.content)
+        if result.write and world.settings.dry_run and world.policy.is_outside(result.write.path):
+            return _audited(world, chosen, replace(result, write=None, data=result.data | {"simulated": True}))
+        change = _plan(world, result.write) if result.write else None
     except (Problem, OSError) as error:
         result, change = _failure(error), None
     if change:
@@ -53,6 +56,14 @@ def perform(world: World, catalog: Catalog, chosen: Mapping[str, Any]) -> Result
         ledger.commit(durable=True)
         result = _complete(world, {**intent.data, "change": asdict(change)})
     return _audited(world, chosen, result) if change or outside else result
+
+
+def _plan(world: World, write: Write) -> Change:
+    size, spending = len(write.content or b""), world.stores.spending
+    if size and not spending.has_room(2 * size, world.settings.budget_disk_mb):  # the file, and its snapshot
+        raise Problem("That would go over the budget for disk space.", "Write less, or delete files of your own.")
+    spending.add(disk=2 * size)
+    return world.stores.snapshots.plan(write.path, write.content)
 
 
 def _complete(world: World, intent: dict[str, Any]) -> Result:

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from actions.base import Action, Result, Touch, World
 from stores import disk
+from stores.memories import UNTRUSTED_MARK
 from stores.problem import Problem
 from stores.tree import Entry, walk
 from stores.words import clip, first_bytes, keywords
@@ -69,11 +70,11 @@ def excerpt(world: World, name: str, start: int, length: int | None = None) -> R
         raise Problem(f"{name} has only {len(text)} characters.", "Use a smaller start.")
     shown = first_bytes(text[start : length and start + length], world.room - 2 * len(name.encode()) - 130)
     end = start + len(shown)
-    part = f", from character {start}," if start else ""
+    part = f", from line {text.count(chr(10), 0, start) + 1}," if start else ""
     body = f"{name}{part} contains:\n{shown.rstrip()}" if text.strip() else f"{name} is empty."
     if end < len(text):
         body += f"\n[{len(text) - end} more characters: read_file_range(path={name}, start={end})]"
-    from_web = path.is_relative_to(world.stores.home.web_cache)
+    from_web = world.stores.home.may_quote_the_web(path) or UNTRUSTED_MARK in shown
     return Result(body, {"path": name, "start": start, "length": len(shown)}, source=name, untrusted=from_web)
 
 
@@ -87,8 +88,23 @@ class Reading(Action):
 class ReadFile(Reading):
     """Show a file."""
 
+    line: Annotated[int, Field(ge=0)] = 0
+    end_line: Annotated[int, Field(ge=0)] = 0
+
+    @classmethod
+    def arguments(cls) -> dict[str, Any]:
+        """`end_line` is accepted, but not worth its tokens: the room ends a read soon enough."""
+        schema = super().arguments()
+        return schema | {"properties": {name: schema["properties"][name] for name in ("path", "line")}}
+
     def run(self, world: World) -> Result:
-        return excerpt(world, self.path, 0)
+        if self.line <= 1 and not self.end_line:
+            return excerpt(world, self.path, 0)
+        lines = world.stores.ledger.secrets.mask(open_text(world, self.path)[1].text).split("\n")
+        if self.line > len(lines):
+            raise Problem(f"{self.path} has only {len(lines)} lines.", "Use a smaller line.")
+        start, end = (sum(len(line) + 1 for line in lines[:count]) for count in (max(0, self.line - 1), self.end_line))
+        return excerpt(world, self.path, start, end - start if end > start else None)
 
 
 class ReadFileRange(Reading):
@@ -96,6 +112,12 @@ class ReadFileRange(Reading):
 
     start: Annotated[int, Field(ge=0)]
     length: Annotated[int, Field(ge=0)] = 0
+
+    @classmethod
+    def offered(cls, world: World) -> bool:
+        """Not while all that has been read lately was shown whole."""
+        texts = [event.data["text"] for event in world.stores.ledger.latest("result", 12) if event.data["source"]]
+        return not texts or any(cls.type_name() in text for text in texts)
 
     def run(self, world: World) -> Result:
         return excerpt(world, self.path, self.start, self.length or None)

@@ -14,7 +14,7 @@ from typing import Any
 
 from graph.agent import Parts, open_agent
 from graph.runner import Limits, Runner
-from providers.chat import ChatModel, OnText, Reply, Request
+from providers.chat import ChatModel
 from providers.choice import choose_models
 from settings import Settings
 
@@ -26,10 +26,10 @@ class Shared:
     """One server for all the goals, so that it is loaded once."""
 
     def __init__(self, model: ChatModel) -> None:
-        self.name, self.connect, self._model = model.name, model.connect, model
+        self._model = model
 
-    def complete(self, request: Request, on_text: OnText) -> Reply:
-        return self._model.complete(request, on_text)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
 
     def close(self) -> None:
         pass
@@ -65,10 +65,12 @@ def main() -> None:
     parser.add_argument("--set", default="held-out")
     parser.add_argument("--only", nargs="*")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=0)
     parser.add_argument("--transcripts", type=Path)
     arguments = parser.parse_args()
     tasks = tomllib.loads(Path(__file__).with_name("goals.toml").read_text())[arguments.set]
     settings = {"model": arguments.model, "context_tokens": WINDOW, "seed": arguments.seed, "web": False}
+    settings["threads"] = arguments.threads
     results, began = [], time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         [model] = choose_models(Settings.model_validate(settings), Path(folder, "server.log"), print)

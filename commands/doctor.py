@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from actions.checks import sandbox_report
 from commands.output import say, say_json, warn
 from providers.checkup import Finding, check_chat, check_embedder
 from providers.choice import choose_models
@@ -43,6 +44,8 @@ def _findings(home: Home, model: str | None) -> Iterator[Finding]:
             with closing(chat):
                 yield from check_chat(chat)
     yield check_embedder(config.settings)
+    sandbox = sandbox_report()
+    yield Finding("sandbox", sandbox.ok, sandbox.detail, sandbox.fix, fatal=False)
     try:
         yield Finding("home", True, _check_home(home, config.settings))
     except Problem as problem:
@@ -60,5 +63,7 @@ def _check_home(home: Home, settings: Settings) -> str:
     read_instructions(home.instructions)
     read_persona(home.persona)
     with Stores(home, settings) as stores:
+        for problem in stores.skills.all()[1]:
+            raise problem
         running = f", run by process {pid}" if (pid := home.runner()) else ""
         return f"{home.root}, at cycle {stores.ledger.cycle}{running}."

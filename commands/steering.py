@@ -14,7 +14,7 @@ from stores.problem import Problem
 CLOSED_GOALS_SHOWN = 20
 
 
-def manage_goals(flag: Path | None, words: list[str], as_json: bool) -> None:
+def manage_goals(flag: Path | None, words: list[str], check: str, as_json: bool) -> None:
     verb, rest = words[0], words[1:]
     closing = verb in ("done", "drop") and len(rest) <= 1
     stores, settings = open_stores(flag, create=words != ["list"] and not closing)
@@ -30,7 +30,7 @@ def manage_goals(flag: Path | None, words: list[str], as_json: bool) -> None:
                 goals.close(goal, "done" if verb == "done" else "dropped", "Closed by the person.")
             shown = [goals.get(goal.id)]
         else:
-            shown = [goals.add(within_limit(" ".join(rest if verb == "add" else words), settings), PERSON)]
+            shown = [goals.add(within_limit(" ".join(rest if verb == "add" else words), settings), PERSON, check)]
         stores.ledger.commit(durable=True)
     if as_json:
         say_json([asdict(goal) for goal in shown] if words == ["list"] else asdict(shown[0]))

@@ -104,6 +104,15 @@ class Lines(Asides):
                 self.line((f"{data['voice']}: {clip(data['text'], 300)}", "italic"))
             case "chat" if data["reply"]:
                 self.line(("agent: ", "bold green"), (clip(data["reply"], 600), ""))
+            case "approval" if data["status"] == "waiting":
+                self.line(
+                    (f"request {data['id']} waits for `mindloop approvals`: ", "bold yellow"), (data["reason"], "")
+                )
+            case "result" if data["status"] == "done" and data["data"].get("changed_tests"):
+                self.line(
+                    ("test files changed during this goal: ", "bold yellow"),
+                    (", ".join(data["data"]["changed_tests"]), ""),
+                )
             case "compaction":
                 self.line((f"compacted ({data['reason']})", "dim"))
             case _:

@@ -9,6 +9,9 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 
 from actions.catalog import Catalog
+from actions.folders import project_of
+from actions.loading import load_actions
+from actions.mcp_tools import mcp_actions
 from actions.policy import Policy
 from graph.build import Graph, build_graph
 from graph.context import Context
@@ -24,7 +27,6 @@ from stores.bundle import Stores
 from stores.checkpoints import Checkpoints
 from stores.config import load_config
 from stores.home import Home
-from stores.persona import read_persona
 from stores.recall import Recall
 
 THREAD = "mind"
@@ -89,35 +91,25 @@ def open_agent(
     config = load_config(home, settings, strategy.settings)
     for warning in config.warnings:
         watcher.notice(warning)
+    files = [Path(name).expanduser() for name in config.settings.action_files]
+    own_actions = [kind for file in files for kind in load_actions(file)]
+    project_of(home, config.settings)  # a home inside the project is refused before it is made
     home.create()
+    policy = Policy(home, config.settings, [*strategy.files, *files])
     with ExitStack() as stack:
         stack.enter_context(home.lock())
         stores = stack.enter_context(Stores(home, config.settings, clock.now))
         stores.ledger.listeners.append(watcher.event)
-        _plant_seeds(stores)
 
         def warn(text: str) -> None:
             stores.ledger.note("error", error=text)
 
         recall = stack.enter_context(closing(Recall(stores, parts.embedder or Embedder(config.settings, warn), warn)))
         models = [parts.model] if parts.model else choose_models(config.settings, home.server_log, watcher.notice)
-        catalog, policy = Catalog(config.settings), Policy(home, config.settings, strategy.files)
+        tools = stack.enter_context(mcp_actions(config.settings.mcp_servers, home.mcp_log, warn))
+        catalog = Catalog(config.settings, [*own_actions, *tools])
         context = Context(config.settings, stores, models, recall, clock, watcher, strategy.name, catalog, policy)
         stack.callback(context.model.close)
         checkpoints = Checkpoints(home.checkpoints)
         stack.callback(checkpoints.conn.close)
         yield Agent(build_graph(strategy.nodes, checkpoints), context, checkpoints)
-
-
-def _plant_seeds(stores: Stores) -> None:
-    """Each of the persona's starting memories is given once, so one that was removed stays away."""
-    persona = read_persona(stores.home.persona)
-    seeds = [["long_term", fact] for fact in persona.seed_facts]
-    seeds += [["self_summary", persona.default_self_summary], ["self_model", persona.default_self_model]]
-    planted = stores.ledger.get("seeds", [])
-    with stores.ledger.transaction():
-        for kind, text in seeds:
-            if text and [kind, text] not in planted and (kind == "long_term" or not stores.memories.active(kind)):
-                stores.memories.add(kind, text, stores.home.persona.name)
-        if seeds != planted:
-            stores.ledger.set("seeds", seeds)

@@ -15,7 +15,7 @@ from stores.trail import Footstep
 from stores.words import clip, digest, overlap, stems
 
 HORIZON = 40
-"""A result that came within this many cycles, for the same goal, is nothing new."""
+"""A result that came within this many cycles, and since the last fresh start, is nothing new."""
 SAME_QUESTION = 0.6
 RECOVERED_AFTER = 3
 PATIENCE_AFTER_REPLAN = 3
@@ -72,7 +72,8 @@ def footstep(state: AgentState, context: Context) -> Footstep:
     result = context.result_of(outcome)
     kind = context.catalog.kinds.get(str(action.get("type")))
     mark, seen = fingerprint(action, context), digest(result.text)
-    earlier = [step for step in context.stores.trail.recent(HORIZON) if step.goal == state["goal"] and step.ok]
+    began = state["stall"]["fresh"]
+    earlier = [step for step in context.stores.trail.recent(HORIZON) if step.ok and step.cycle >= began]
     if kind is None or not result.ok:
         progress = False
     elif kind.idle:
@@ -102,12 +103,13 @@ def escalate(state: AgentState, step: Footstep, context: Context) -> tuple[Stall
     if step.progress:
         momentum = stall["momentum"] + 1
         level = 0 if momentum >= RECOVERED_AFTER or step.type == "finish_goal" else min(1, stall["level"])
-        return {"idle": 0, "errors": 0, "level": level, "momentum": momentum, "since": step.cycle}, ""
-    idle, errors = stall["idle"] + 1, 0 if step.ok else stall["errors"] + 1
+        return {**stall, "idle": 0, "errors": 0, "level": level, "momentum": momentum, "since": step.cycle}, ""
+    status = state["outcome"].get("status") if state["outcome"] else None
+    idle, errors = stall["idle"] + 1, 0 if step.ok or status == "queued" else stall["errors"] + 1
     patience = settings.runaway_idle_cycles - vitals.effects(state["vitals"], settings).impatience
     patience = min(patience, PATIENCE_AFTER_REPLAN) if stall["level"] else patience
     reason = ""
-    if state["outcome"] and state["outcome"].get("status") == "runaway":
+    if status == "runaway":
         reason = f"{label(state['action'])} keeps being repeated"
     elif errors >= settings.runaway_consecutive_errors:
         reason = f"{errors} actions in a row failed"

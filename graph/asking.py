@@ -7,6 +7,7 @@ import time
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from graph import budgets
 from graph.window import was_truncated
 from providers.chat import Overflow, Reply, Request
 from providers.replies import find_object
@@ -36,7 +37,7 @@ class Answer:
 class Asker:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._last_sent = b""
+        self._last_sent, self._last_read = b"", 0
 
     def ask(self, question: str, schema: dict[str, Any], *, alone: bool = False) -> Answer:
         """Send the transcript plus the question or, if `alone`, only the question."""
@@ -65,19 +66,24 @@ class Asker:
             if refused and request.size >= refused.size:
                 context.window.rate *= SHRINK
                 continue
+            reserved = context.window.estimate(request.size), request.max_tokens + request.thinking_tokens
+            budgets.reserve(context, *reserved)
             ledger.commit()
             began = time.perf_counter()
             try:
                 reply = self._send(request)
             except Overflow as overflow:
+                budgets.charge(context, -reserved[0], -reserved[1])
                 refused = request
                 self._shrink(request, overflow.window)
                 if alone:
                     break
             else:
-                return self._record(prompt, request, reply, time.perf_counter() - began)
+                reply = self._counted(request, reply)
+                budgets.charge(context, reply.prompt_tokens - reserved[0], reply.output_tokens - reserved[1])
+                return self._record(prompt, reply, time.perf_counter() - began)
         if ledger.node != "decide":  # the agent can go on without this answer
-            return self._record(prompt, request, Reply("", cut_off=True), 0)
+            return self._record(prompt, Reply("", cut_off=True), 0)
         fix = "Give the server a window of at least 4,096 tokens."
         raise Problem("The model's window is too small for even the shortest prompt.", fix)
 
@@ -103,8 +109,9 @@ class Asker:
         reply = self._context.model.complete(request, self._context.watcher.text)
         sent = "".join(text for _, text in request.turns).encode()
         new_bytes = len(sent) - len(os.path.commonprefix([sent, self._last_sent]))  # noqa: RUF071  (not paths)
-        self._last_sent = sent
-        if was_truncated(request, reply, new_bytes):
+        truncated = was_truncated(request, reply, new_bytes, self._last_read)
+        self._last_sent, self._last_read = sent, reply.prompt_tokens
+        if truncated:
             raise Overflow(reply.prompt_tokens)
         return reply
 
@@ -117,16 +124,19 @@ class Asker:
             window.rate = SHRINK * min(window.rate, request.size / (window.tokens - request.max_tokens))
         context.trouble(f"The prompt did not fit in the server's window ({limit:,} tokens), and is being refitted.")
 
-    def _record(self, prompt: list[Message], request: Request, reply: Reply, seconds: float) -> Event:
-        context, window, ledger = self._context, self._context.window, self._context.stores.ledger
+    def _counted(self, request: Request, reply: Reply) -> Reply:
+        """With estimates for any count that the server left out."""
+        window, written = self._context.window, (reply.text + reply.reasoning).encode(errors="replace")
         window.calibrate(request, reply)
-        counted = replace(
+        return replace(
             reply,
             prompt_tokens=reply.prompt_tokens or window.estimate(request.size),
-            output_tokens=reply.output_tokens
-            or window.estimate(len((reply.text + reply.reasoning).encode(errors="replace"))),
+            output_tokens=reply.output_tokens or window.estimate(len(written)),
         )
+
+    def _record(self, prompt: list[Message], reply: Reply, seconds: float) -> Event:
+        context, window, ledger = self._context, self._context.window, self._context.stores.ledger
         where = {"prompt": prompt[-1].id, "transcript": context.transcript.tip, "window": window.tokens}
-        event = ledger.record("reply", **asdict(counted), **where, rate=window.rate, seconds=round(seconds, 3))
+        event = ledger.record("reply", **asdict(reply), **where, rate=window.rate, seconds=round(seconds, 3))
         ledger.commit()
         return event

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import re
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from actions.catalog import label
 from graph import head
 from graph.prompts import note
 from graph.state import Outcome
@@ -33,7 +35,7 @@ class Briefing:
         result = self._context.result_of(outcome)
         text = self._fitted(result.text)
         if result.untrusted:
-            text = note.untrusted(result.source, text)
+            text = note.untrusted(result.source, re.sub(r"(?i)untrusted\s+text", "text", text))
         self._transcript.append("user", text, {UNTRUSTED: result.source} if result.untrusted else {})
 
     def _fitted(self, text: str) -> str:
@@ -78,11 +80,15 @@ class Briefing:
             if (mail.handled or 0) >= state["cycle"] - CHAT_STAYS_FOR:
                 step = context.stores.trail.at(mail.about or 0)
                 tell(note.mail(mail.kind, clip(mail.text, 400), clip(mail.reply, 200), step), {f"mail {mail.id}": ""})
+        for no in context.stores.approvals.having("denied", 3):
+            if (no.decided or 0) >= state["cycle"] - CHAT_STAYS_FOR:
+                tell(note.refused(label(no.action), clip(no.comment, 300)), {f"approval {no.id}": ""})
         self._tell_memories()
         if state["plan"]:
             tell(note.plan(state["plan"][0]), {"plan": repr(state["plan"])})
         if fresh := [text for text in state["suggestions"] if f"suggestion {text}" not in self._transcript.told]:
-            tell(note.suggestions(fresh), {f"suggestion {text}": "" for text in fresh})
+            links = {UNTRUSTED: text for text in fresh if text.startswith(("http://", "https://"))}  # noqa: B035
+            tell(note.suggestions(fresh), {f"suggestion {text}": "" for text in fresh} | links)
 
     def _tell_instructions(self) -> None:
         home, told = self._context.stores.home, self._transcript.told["agent.md"]

@@ -1,7 +1,7 @@
 """The whole mind on one screen. One `invoke` of the compiled graph is one cycle."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any, Literal, cast, get_args, get_type_hints
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
@@ -26,6 +26,7 @@ from graph.state import AgentState
 from graph.step import Node, durable
 
 Graph = CompiledStateGraph[AgentState, Context, AgentState, AgentState]
+Entry = Literal["converse", "curiosity", "allow_gate"]
 
 MIND: dict[str, tuple[Node, routes.Route]] = {
     "converse": (converse, routes.after_converse),
@@ -43,11 +44,13 @@ MIND: dict[str, tuple[Node, routes.Route]] = {
 }
 
 
-def entry(state: AgentState, runtime: Runtime[Context]) -> Literal["converse", "curiosity"]:
+def entry(state: AgentState, runtime: Runtime[Context]) -> Entry:
     stores = runtime.context.stores
     if begun := stores.ledger.of_cycle(stores.ledger.cycle + 1, "step"):  # the checkpoints were lost in mid-cycle
-        return "converse" if begun[0].node == "converse" else "curiosity"
-    return "converse" if stores.mailbox.waiting() else "curiosity"
+        return cast(Entry, begun[0].node)
+    if stores.mailbox.waiting():
+        return "converse"
+    return "allow_gate" if stores.approvals.having("approved", 1) else "curiosity"
 
 
 def build_graph(nodes: Mapping[str, Node] | None = None, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:

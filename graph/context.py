@@ -20,6 +20,7 @@ from graph.window import CAUTIOUS_RATE, Window
 from providers.chat import ChatModel
 from providers.failover import Failover
 from settings import Settings
+from stores.approvals import Approval
 from stores.bundle import Stores
 from stores.goals import Goal
 from stores.memories import AGENT, Memory
@@ -53,7 +54,7 @@ class Context:
 
     def __post_init__(self) -> None:
         settings, stores = self.settings, self.stores
-        self.model = Failover(self.models, self._sit_out, self._report_outage)
+        self.model = Failover(self.models, self.sit_out, self._report_outage)
         last = next((event.data for event in stores.ledger.latest("reply")), {})
         tokens = min(settings.context_tokens, last.get("window", settings.context_tokens))
         self.window = Window(settings, tokens, last.get("rate", CAUTIOUS_RATE))
@@ -81,6 +82,15 @@ class Context:
     @property
     def room(self) -> int:
         return self.window.result_room
+
+    @property
+    def untrusted(self) -> str:
+        return self.transcript.untrusted
+
+    @property
+    def granted(self) -> Approval | None:
+        approval = self.stores.approvals.get(number) if (number := self.state["approval"]) else None
+        return approval if approval and approval.status == "approved" else None
 
     def random(self) -> Random:
         """A source of chance that gives the same draws when this node of this cycle is run again."""
@@ -119,7 +129,7 @@ class Context:
             self.stores.logs.publish()
         self.watcher.waiting("model down", pause)
 
-    def _sit_out(self, seconds: float) -> None:
+    def sit_out(self, seconds: float) -> None:
         if seconds < BLIP_SECONDS:  # too soon to tell anybody that the model is down
             self.clock.sleep(seconds)
             return

@@ -8,6 +8,7 @@ from pydantic import Field
 from stores.memories import FILE_KINDS, ITEM_CHARS
 
 SUMMARY_LENGTH = 240
+FINDING = "it_says"
 MEMORY_KEYS = {kind if kind == "working_summary" else f"{kind}_add": kind for kind in FILE_KINDS}
 
 
@@ -21,22 +22,22 @@ def few(count: int, length: int) -> Any:
     return Field(json_schema_extra={"maxItems": count, "items": {"type": "string", "maxLength": length}})
 
 
-def decision_schema(actions: dict[str, Any]) -> dict[str, Any]:
+def closed(properties: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The schema of an object that has these keys and no others."""
+    everything = properties | (optional or {})
+    return {"type": "object", "properties": everything, "required": list(properties), "additionalProperties": False}
+
+
+def decision_schema(actions: dict[str, Any], *, after_reading: bool, may_remember: bool) -> dict[str, Any]:
+    """A small model tends to copy its last reply. Having to say first what it has just read makes it move on."""
     text = {"type": "string", "maxLength": ITEM_CHARS}
-    updates = {
-        key: text if key == kind else {"type": "array", "items": text, "maxItems": 3}
-        for key, kind in MEMORY_KEYS.items()
-    }
-    return {
-        "type": "object",
-        "properties": {
-            "cycle_summary": {"type": "string", "maxLength": SUMMARY_LENGTH},
-            "action": actions,
-            "memory_updates": {"type": "object", "properties": updates, "additionalProperties": False},
-        },
-        "required": ["cycle_summary", "action"],
-        "additionalProperties": False,
-    }
+    texts = {"type": "array", "items": text, "maxItems": 3}
+    summary = {"type": "string", "maxLength": SUMMARY_LENGTH}
+    updates = closed({}, {key: text if key == kind else texts for key, kind in MEMORY_KEYS.items()})
+    return closed(
+        {**({FINDING: summary} if after_reading else {}), "cycle_summary": summary, "action": actions},
+        {"memory_updates": updates} if may_remember else {},
+    )
 
 
 def split_decision(reply: Mapping[str, Any] | None) -> tuple[dict[str, Any], dict[str, Any]] | None:
@@ -44,7 +45,9 @@ def split_decision(reply: Mapping[str, Any] | None) -> tuple[dict[str, Any], dic
     action = reply.get("action") if reply else None
     if not reply or not isinstance(action, dict) or not isinstance(action.get("type"), str):
         return None
-    decision: dict[str, Any] = {"cycle_summary": str(reply.get("cycle_summary") or "")}
+    decision: dict[str, Any] = {
+        "cycle_summary": " ".join(str(reply[key]) for key in (FINDING, "cycle_summary") if reply.get(key))
+    }
     if isinstance(updates := reply.get("memory_updates"), dict) and updates:
         decision["memory_updates"] = updates
     return decision, action

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from itertools import islice
 
-from actions.finishing import named_files
+from actions.finishing import located
 from actions.reading import searchable, visible
 from graph import vitals
 from graph.context import Context
@@ -32,6 +32,8 @@ def suggest(state: AgentState, context: Context) -> list[str]:
         return []
     if goal and not context.stores.trail.towards(goal.id, 1):
         return leads(goal, context)
+    if goal and (mentioned := pointers(goal, context)):
+        return mentioned
     effects, chance = vitals.effects(state["vitals"], settings), context.random()
     busy = goal and (settings.focus_mode or not effects.restless)
     eagerness = settings.curiosity_weight * (1 if goal else 2)
@@ -77,8 +79,7 @@ def _modified(entry: Entry) -> float:
 
 def leads(goal: Goal, context: Context) -> list[str]:
     """For a new goal that names no file to start from: the files that mention its rarer words."""
-    named = named_files(goal.text)
-    if any(context.policy.resolve(name).is_file() for name in named):
+    if located(context, goal.text)[0]:
         return []
     wanted = set(keywords(goal.text)) - set(
         keywords(" ".join(["file", "files", *map(context.policy.name, context.policy.roots)]))
@@ -93,3 +94,12 @@ def leads(goal: Goal, context: Context) -> list[str]:
     scores = {name: sum(1 / spread[word] for word in words) for name, words in mentions.items() if words}
     best = sorted(scores, key=lambda name: -scores[name])[:2]
     return [note.lead(name, sorted(mentions[name])[:4]) for name in best if scores[name] > 0.7 * scores[best[0]]]
+
+
+def pointers(goal: Goal, context: Context) -> list[str]:
+    """The files that the one just read points to, and that have not been looked at for this goal."""
+    steps = context.stores.trail.towards(goal.id)
+    if not (steps[-1].progress and steps[-1].type == "read_file"):
+        return []
+    text = next((event.data["text"] for event in context.stores.ledger.latest("result")), "")
+    return [name for name in located(context, text)[0] if all(step.target != name for step in steps)][:2]

@@ -12,7 +12,7 @@ from stores.instructions import read_instructions
 from stores.memories import SHELVES, Memory
 from stores.persona import read_persona
 from stores.tree import walk
-from stores.words import digest, first_bytes
+from stores.words import clip, digest, first_bytes
 
 if TYPE_CHECKING:
     from graph.context import Context
@@ -38,7 +38,7 @@ def setup(context: Context) -> str:
     home, settings = context.stores.home, context.settings
     parts = (
         settings.model, settings.base_url, context.strategy, context.catalog.kinds.keys(),
-        [context.policy.name(root) for root in context.policy.roots],
+        context.policy.folders.values(), context.policy.listed(), settings.project, settings.protect,
         disk.read_text(home.identity), disk.read_text(home.persona), context.stores.memories.forgettings(),
     )  # fmt: skip
     return digest(repr(parts))
@@ -53,9 +53,16 @@ def write_head(context: Context) -> tuple[str, dict[str, str]]:
     )
     identity = "\n".join(line for line in disk.read_text(home.identity).split("\n") if line.strip() and line[0] != "#")
 
+    policy = context.policy
+    places = {
+        "writable": policy.listed(writable=True),
+        "read_only": [policy.name(folder) for folder, writable in policy.folders.items() if not writable],
+        "project": policy.project is not None,
+    }
+
     def text(**parts: object) -> str:
-        blank = {"identity": "", "persona": "", "instructions": "", "memory": {}, "files": []}
-        return render("head", actions=context.catalog.lines(), **blank | parts)
+        blank = {"identity": "", "persona": "", "instructions": "", "memory": {}, "skills": [], "files": []}
+        return render("head", actions=context.catalog.lines(), places=places, **blank | parts)
 
     room = window.share(HEAD_SHARE) - len(text().encode()) - 60
     parts: dict[str, object] = {}
@@ -68,6 +75,8 @@ def write_head(context: Context) -> tuple[str, dict[str, str]]:
         room -= len(shown.encode())
     parts["files"] = files = _files(context, max(120, min(room // 2, window.share(FILES_SHARE))))
     room -= len("\n".join(files).encode(errors="replace"))
+    parts["skills"] = skills = _skills(context, max(200, room // 3))
+    room -= len("\n".join(skills).encode())
     memory = _snapshot(context, min(room, window.share(MEMORY_SHARE)))
     parts["memory"] = {SHELVES[kind].title: [m.text for m in memory if m.kind == kind] for kind in SHOWN_KINDS}
     topics = {
@@ -94,6 +103,12 @@ def _snapshot(context: Context, room: int) -> list[Memory]:
             chosen.append(memory)
             room -= size
     return sorted(chosen, key=lambda memory: memory.id)
+
+
+def _skills(context: Context, room: int) -> list[str]:
+    skills = context.stores.skills.all()[0]
+    lines = [note.skill(context.policy.name(skill.path), clip(skill.description, 100), skill) for skill in skills]
+    return [line for line in lines if (room := room - len(line.encode()) - 1) >= 0]
 
 
 def _files(context: Context, room: int) -> list[str]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from graph import cycle, pace
+from graph import budgets, cycle, pace
 from graph.agent import Agent
 from graph.context import POLL_SECONDS, TimeIsUp
 from graph.nodes.converse import handle
@@ -26,7 +26,9 @@ class Limits:
 
 
 class Runner:
-    def __init__(self, agent: Agent, limits: Limits, goals: Sequence[str] = ()) -> None:
+    def __init__(self, agent: Agent, limits: Limits, goals: Sequence[str] = (), check: str = "") -> None:
+        """`check` is a command that has to pass before any of these goals can be finished."""
+        self._check = check
         self._agent, self.limits, self._given = agent, limits, goals
         self._context, self._stores = agent.context, agent.context.stores
         self._timed = TimedRun(agent.context, limits.seconds) if limits.seconds else None
@@ -62,9 +64,13 @@ class Runner:
         """The same command, given again after a crash, does not reopen a goal that was finished meanwhile."""
         ledger, goals = self._stores.ledger, self._stores.goals
         earlier: dict[str, int] = ledger.get("goals of the run", {})
+        finished = {text: number for text, number in earlier.items() if goals.get(number).status == "done"}
         with ledger.transaction():
             texts = ledger.secrets.mask(list(self._given))
-            ledger.set("goals of the run", {text: earlier.get(text) or goals.add(text, PERSON).id for text in texts})
+            ledger.set(
+                "goals of the run",
+                {text: finished.get(text) or goals.add(text, PERSON, self._check).id for text in texts},
+            )
             goals.follow(read_instructions(self._stores.home.instructions).goals)
         if self.limits.until_done and not any(goal.persons for goal in [*goals.open(), *goals.latest(100)]):
             raise Problem("--until-done needs a goal, and there is none.", "Give one with --goal, or in agent.md.")
@@ -74,17 +80,21 @@ class Runner:
         state: AgentState | None = None
         while True:
             if state and not self._ending():
+                began = clock.now()
                 self._wait(state)
+                self._stores.spending.add(seconds=max(0, clock.now() - began))
             if not self._ending():
                 self._hold_while_paused()
             if not resume and (ending := self._ending()):
                 return ending
             if self._timed:
                 self._timed.steer(took)
+            budgets.check_before_cycle(self._context)
             self._context.connect()
             began = clock.now()
             state = self._agent.cycle(resume=resume)
             resume, took = False, clock.now() - began
+            self._stores.spending.add(seconds=max(0, took))
             self.cycles += 1
 
     def _ending(self) -> Ending | None:
@@ -103,6 +113,8 @@ class Runner:
         context = self._context
         seconds, reason = pace.wait_after(state, context.settings)
         following = self._stores.goals.current()
+        if self._stores.approvals.having("approved", 1):
+            return
         if reason == "stuck" and following and following.persons and not following.aside_until:
             return  # one goal is stuck, but the next has not been tried
         until = context.clock.now() + seconds

@@ -27,6 +27,8 @@ class Stall(TypedDict):
     """Cycles in a row that made progress."""
     since: int
     """The first cycle that counts when repeats are looked for."""
+    fresh: int
+    """The cycle of the last fresh start: a new goal, or anything else from the person."""
 
 
 class PlanStep(TypedDict):
@@ -61,6 +63,8 @@ class AgentState(TypedDict, total=False):
     decision: dict[str, Any]
     """`cycle_summary` and, if there are any, `memory_updates`."""
     action: dict[str, Any]
+    approval: int | None
+    """The id of the request that the person approved, if this cycle runs its action."""
     risky: bool
     """Whether the judge sees the action. Worked out from the action, unless the node that chose it says."""
     outcome: Outcome | None
@@ -80,4 +84,4 @@ def failed(text: str, status: Status = "failed") -> Outcome:
 
 
 def calm(cycle: int) -> Stall:
-    return {"idle": 0, "errors": 0, "level": 0, "momentum": 0, "since": cycle}
+    return {"idle": 0, "errors": 0, "level": 0, "momentum": 0, "since": cycle, "fresh": cycle}

@@ -30,7 +30,7 @@ def durable(name: str, node: Node, route: Route) -> Node:
             done = stores.ledger.recorded("step")
             if done is None:
                 began = time.perf_counter()
-                update, following = run(state, runtime, cycle.begin(state, context) if starting else {})
+                update, following = run(state, runtime, cycle.begin(state, context, name) if starting else {})
                 milliseconds = round(1000 * (time.perf_counter() - began), 1)
                 done = stores.ledger.record("step", update=update, next=following, ms=milliseconds)
         if done.data["next"] == END:

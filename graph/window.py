@@ -7,6 +7,8 @@ from settings import Settings
 
 CAUTIOUS_RATE = 3.2
 RATES = (0.8, 4.5)
+DENSEST = 7
+"""No ordinary text has more bytes to the token."""
 SMALLEST_REAL_WINDOW = 1000
 
 
@@ -43,20 +45,18 @@ class Window:
         return round(size / self.rate)
 
     def calibrate(self, request: Request, reply: Reply) -> None:
-        if reply.prompt_tokens and RATES[0] <= (rate := request.size / reply.prompt_tokens) <= 1.5 * RATES[1]:
+        if reply.prompt_tokens and RATES[0] <= (rate := request.size / reply.prompt_tokens) <= DENSEST:
             self.rate = round(min(rate, RATES[1]), 2)
 
 
-def was_truncated(request: Request, reply: Reply, new_bytes: int) -> bool:
+def was_truncated(request: Request, reply: Reply, new_bytes: int, last_read: int) -> bool:
     """Whether the server silently read far less than it was sent.
 
-    Some servers count only what their cache lacked, which is about the `new_bytes` since the last request.
+    Some servers count only what their cache lacked, which is about the `new_bytes` since the last request. That
+    count moves with the new text, whereas a window's edge gives the same count, `last_read`, again and again.
     """
-
-    def too_few(tokens: int, size: int) -> bool:
-        return tokens < 0.6 * size / RATES[1]
-
     read = reply.prompt_tokens
-    only_the_new_part = not too_few(read, new_bytes) and read <= new_bytes / 2
-    accounted_for = not too_few(read + (reply.cached_tokens or 0), request.size)
-    return read >= SMALLEST_REAL_WINDOW and not accounted_for and not only_the_new_part
+    if read < SMALLEST_REAL_WINDOW or read + (reply.cached_tokens or 0) >= request.size / DENSEST:
+        return False
+    only_the_new_part = new_bytes / DENSEST <= read <= new_bytes / 2
+    return read == last_read or not only_the_new_part

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 import secrets
 import subprocess
 import sys
@@ -27,6 +28,10 @@ class Builtin:
     def name(self) -> str:
         return self._file.stem.rpartition("--")[2] if self._file else self._model
 
+    @property
+    def parameters(self) -> int:
+        return self._server.parameters if self._server else 0
+
     def connect(self) -> int:
         return self.server().connect()
 
@@ -50,6 +55,8 @@ class Builtin:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
+                # OpenMP's threads otherwise spin for so long that any other load slows the model several times over.
+                env={"GOMP_SPINCOUNT": "5000", **os.environ},
                 start_new_session=True,
             )
         assert process.stdin and process.stdout

@@ -19,6 +19,7 @@ KEEP_LOADED = "2h"  # longer than the longest rest
 class Dialect(Protocol):
     model: str
     window: int
+    parameters: int
 
     def stream(self, request: Request, mode: Mode, unwanted: set[str]) -> Any:
         """The reply's chunks. `unwanted` names optional parameters that this server has refused."""
@@ -40,6 +41,7 @@ class Ollama:
         details = self.endpoint.body(shown)
         limits = [size for key, size in details.get("model_info", {}).items() if key.endswith(".context_length")]
         self.window = min([self.settings.context_tokens, *limits])
+        self.parameters = int(details.get("model_info", {}).get("general.parameter_count") or 0)
         self._thinks = "thinking" in details.get("capabilities", ["thinking"])
         # A request with no prompt loads the model. It has to name the same window, or the next one loads it again.
         options = {"num_ctx": self.window}
@@ -84,6 +86,7 @@ class OpenAI:
         if not self.model:
             raise Problem(f"The server at {self.endpoint.api} lists no model.", "Name one with --model.")
         entry = next((entry for entry in listed if entry["id"] == self.model), listed[0] if len(listed) == 1 else {})
+        self.parameters = int((entry.get("meta") or {}).get("n_params") or 0)
         limits = [entry.get("max_model_len"), entry.get("context_length"), (entry.get("meta") or {}).get("n_ctx")]
         self.window = min([self.settings.context_tokens, *(size for size in limits if isinstance(size, int) and size)])
 

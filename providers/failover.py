@@ -29,6 +29,15 @@ class Failover:
     def name(self) -> str:
         return self._models[self._current].name
 
+    @property
+    def remote(self) -> bool:
+        return getattr(self._models[self._current], "remote", False)
+
+    @property
+    def parameters(self) -> float:
+        """The model's size, or 0 if its server does not say."""
+        return getattr(self._models[self._current], "parameters", 0)
+
     def connect(self) -> int:
         if self._current and time.monotonic() - self._switched > STAY_ON_FALLBACK:
             self._current = 0

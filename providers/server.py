@@ -8,6 +8,7 @@ from providers.dialects import Dialect, Mode, Ollama, OpenAI
 from providers.endpoints import Endpoint
 from providers.streaming import read_reply, wait_for
 from settings import Settings
+from stores.config import is_remote
 from stores.problem import Problem
 from stores.words import clip
 
@@ -36,12 +37,17 @@ class Server:
     def __init__(self, endpoint: Endpoint, model: str, settings: Settings, provider: str = "auto") -> None:
         self.endpoint, self._model, self._settings, self._provider = endpoint, model, settings, provider
         self.mode: Mode = "json_schema" if settings.json_mode else "text"
+        self.remote = is_remote(endpoint.root) or model.endswith("cloud")
         self._unwanted: set[str] = set()
         self._dialect: Dialect | None = None
 
     @property
     def name(self) -> str:
         return self._dialect.model if self._dialect else self._model
+
+    @property
+    def parameters(self) -> int:
+        return self._dialect.parameters if self._dialect else 0
 
     def connect(self) -> int:
         return self._connected().window

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from settings import Settings
+from stores.approvals import Approvals
 from stores.concepts import Concepts
 from stores.goals import Goals
 from stores.home import Home
@@ -19,7 +20,9 @@ from stores.memories import Memories
 from stores.memory_files import MemoryFiles
 from stores.messages import Messages
 from stores.secrets import Secrets
+from stores.skills import Skills
 from stores.snapshots import Snapshots
+from stores.spending import Spending
 from stores.trail import Trail
 
 
@@ -37,6 +40,9 @@ class Stores:
         self.trail = Trail(ledger)
         self.snapshots = Snapshots(home, ledger)
         self.links = Links(ledger)
+        self.approvals = Approvals(ledger)
+        self.spending = Spending(home, ledger)
+        self.skills = Skills(home, ledger)
         self.logs = Logs(home, ledger)
 
     def last_state(self) -> dict[str, Any]:

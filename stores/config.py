@@ -12,13 +12,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from dotenv.parser import parse_stream
+from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from settings import Settings, variables
 from stores import disk
 from stores.home import Home
 from stores.problem import Problem
+from stores.words import digest
 
+PATH_SETTINGS = ("project", "allow_dirs", "action_files")
 KEY_OF_SERVER = {
     "base_url": "api_key",
     "fallback_base_url": "fallback_api_key",
@@ -35,8 +38,11 @@ class Config:
     warnings: list[str] = field(default_factory=list)
 
 
-def find_home(flag: str | Path | None = None) -> Home:
+def find_home(flag: str | Path | None = None, project: str | None = None) -> Home:
+    """If the usual home would lie in the project, the project gets one of its own among the user's data."""
     named = flag or os.environ.get("AGENT_HOME") or read_dotenv(Path(".env")).get("AGENT_HOME")
+    if not named and project and Path.cwd().is_relative_to(folder := Path(project).expanduser().resolve()):
+        named = user_data_path("mindloop") / f"{folder.name}-{digest(str(folder))[:8]}" / "agent-home"
     return Home(Path(named or "agent-home").expanduser().resolve())
 
 
@@ -47,7 +53,7 @@ def load_config(
     dotenv = read_dotenv(home.dotenv)
     layers = {
         "the strategy": strategy or {},
-        "config.toml": read_toml(home.config),
+        "config.toml": _beside(home.root, parse_toml(disk.read_text(home.config), home.config)),
         ".env": _from_variables(dotenv),
         "the environment": _from_variables(os.environ),
         "a flag": {name: value for name, value in (flags or {}).items() if value is not None},
@@ -65,18 +71,18 @@ def load_config(
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])
-        if first["type"] == "extra_forbidden":
+        if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
             fix = suggest(name, Settings.model_fields) or "`mindloop config` lists the settings."
             raise Problem(f"{origins[name]} has an unknown setting, {name}.", fix) from None
-        where = f"The setting {name} ({variables(name)[-1]}) from {origins[name]}"
+        where = f"The setting {'.'.join(map(str, first['loc']))} ({variables(name)[-1]}) from {origins[name]}"
         raise Problem(f"{where} is not valid.", f"{first['msg']}.") from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def parse_toml(text: str, name: object) -> dict[str, Any]:
     try:
-        return tomllib.loads(disk.read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise Problem(f"{path} is not valid TOML: {error}.", 'Text needs quotes, as in name = "value".') from None
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Problem(f"{name} is not valid TOML: {error}.", 'Text needs quotes, as in name = "value".') from None
 
 
 def read_dotenv(path: Path) -> dict[str, str]:
@@ -97,9 +103,30 @@ def is_local(url: str) -> bool:
         return False
 
 
+def is_remote(url: str) -> bool:
+    """Whether an address lies beyond this machine and its own network, where tokens tend to cost money."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." in host and not host.endswith((".local", ".lan", ".internal", ".home.arpa"))
+
+
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)
     return f"Did you mean {close[0]}?" if close else ""
+
+
+def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """Make the paths in config.toml start at the home, so that they mean the same wherever a command is run."""
+
+    def placed(value: Any) -> Any:
+        if isinstance(value, list):
+            return [placed(item) for item in value]
+        return str(folder / os.path.expanduser(value)) if value and isinstance(value, str) else value
+
+    files = {name for name in ("model", "strategy") if str(values.get(name)).endswith((".gguf", ".py"))}
+    return {name: placed(value) if name in {*PATH_SETTINGS, *files} else value for name, value in values.items()}
 
 
 def _from_variables(environment: Mapping[str, str]) -> dict[str, str]:

@@ -58,6 +58,10 @@ class Home:
         return self.artifacts / "web-cache"
 
     @property
+    def skills(self) -> Path:
+        return self.root / "skills"
+
+    @property
     def archive(self) -> Path:
         return self.root / "archive"
 
@@ -81,6 +85,10 @@ class Home:
     def server_log(self) -> Path:
         return self.state / "llama-server.log"
 
+    @property
+    def mcp_log(self) -> Path:
+        return self.state / "mcp-servers.log"
+
     def memory(self, kind: str) -> Path:
         return self.root / "memory" / f"{kind}.md"
 
@@ -89,6 +97,11 @@ class Home:
 
     def journal(self, day: str) -> Path:
         return self.root / "journal" / f"{day}.md"
+
+    def may_quote_the_web(self, path: Path) -> bool:
+        return any(
+            path.is_relative_to(folder) for folder in (self.web_cache, self.root / "logs", self.root / "journal")
+        )
 
     def name_of(self, path: Path) -> str:
         """A path relative to the home if it lies inside, otherwise in full."""

@@ -31,6 +31,7 @@ Kind = Literal[
     "thought",  # a reflection, the inner voice or a turn of self-dialogue
     "journal",
     "chat",
+    "approval",
 ]
 
 

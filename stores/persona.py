@@ -1,10 +1,13 @@
 """persona.toml: the agent's own account of itself. It is data, and never outranks the safety principles."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from stores.config import read_toml
+from stores import disk
+from stores.bundle import Stores
+from stores.config import parse_toml
 from stores.problem import Problem
 
 
@@ -22,9 +25,27 @@ class Persona(BaseModel):
 
 
 def read_persona(path: Path) -> Persona:
+    return parse_persona(disk.read_text(path))
+
+
+@lru_cache(maxsize=2)
+def parse_persona(text: str) -> Persona:
     try:
-        return Persona(**read_toml(path))
+        return Persona(**parse_toml(text, "persona.toml"))
     except ValidationError as error:
         first = error.errors()[0]
         fix = f"Its keys are {', '.join(Persona.model_fields)}."
-        raise Problem(f"{path.name} is not valid at {first['loc'][0]}: {first['msg']}.", fix) from None
+        raise Problem(f"persona.toml is not valid at {first['loc'][0]}: {first['msg']}.", fix) from None
+
+
+def plant_seeds(stores: Stores) -> None:
+    """Each of the persona's starting memories is given once, so one that was removed stays away."""
+    persona = read_persona(stores.home.persona)
+    seeds = [["long_term", fact] for fact in persona.seed_facts]
+    seeds += [["self_summary", persona.default_self_summary], ["self_model", persona.default_self_model]]
+    seeds, planted = stores.ledger.secrets.mask(seeds), stores.ledger.get("seeds", [])
+    if seeds != planted:
+        for kind, text in seeds:
+            if [kind, text] not in planted and (kind == "long_term" or not stores.memories.active(kind)):
+                stores.memories.add(kind, text, stores.home.persona.name)
+        stores.ledger.set("seeds", seeds)

@@ -44,6 +44,11 @@ CREATE TABLE mail (
     about INTEGER, handled INTEGER, reply TEXT NOT NULL);
 CREATE INDEX waiting_mail ON mail (id) WHERE handled IS NULL;
 
+CREATE TABLE approvals (
+    id INTEGER PRIMARY KEY, cycle INTEGER NOT NULL, goal INTEGER, action TEXT NOT NULL, reason TEXT NOT NULL,
+    preview TEXT NOT NULL, status TEXT NOT NULL, decided INTEGER, comment TEXT NOT NULL);
+CREATE INDEX approvals_by_status ON approvals (status);
+
 CREATE TABLE links (id INTEGER PRIMARY KEY, url TEXT NOT NULL UNIQUE, cycle INTEGER NOT NULL, source TEXT NOT NULL);
 
 CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL);

@@ -23,7 +23,8 @@ class Secrets:
     @classmethod
     def of(cls, home: Home, settings: Settings) -> Self:
         named = [*read_dotenv(home.dotenv).items(), *os.environ.items()]
-        keys = [getattr(settings, name) for name in SECRET_SETTINGS]
+        named += [pair for server in settings.mcp_servers.values() for pair in server.env.items()]
+        keys = [key for name in SECRET_SETTINGS if isinstance(key := getattr(settings, name), str)]
         return cls([*keys, *(value for name, value in named if SECRET_NAME.search(name))])
 
     def mask(self, value: Any) -> Any:

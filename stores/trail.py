@@ -58,10 +58,6 @@ class Trail:
         )
         return {target: time for target, time in rows if time is not None}
 
-    def has_met(self, name: str) -> bool:
-        """Whether a file of this name, in any folder, was acted on lately."""
-        return any(step.ok and step.target.rpartition("/")[2] == name for step in self.recent(200))
-
     def capabilities(self, cycles: int = 1000) -> list[Capability]:
         """The capability register: how each action has fared lately, the most used first."""
         rows = self._ledger.rows(

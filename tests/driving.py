@@ -39,6 +39,11 @@ def run(home, script=(), *, cycles=None, goals=(), nodes=None, clock=None, embed
     return model
 
 
+def run_served(home, cycles=1, **options):
+    """Run cycles on the server that the settings name."""
+    run(home, None, cycles=cycles, **options)
+
+
 def log(home, name="cycles"):
     path = home.log(name)
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []

@@ -112,3 +112,9 @@ def test_odd_files_are_failures_and_not_crashes(home):
     run(home, [*steps, decision("write_file", path="workspace/notes.md/x", content=""), decision("observe")])
     assert [result["ok"] for result in results(home)] == [False] * 7 + [True]
     assert "workspace/notes.md" in results(home)[4]["error"]
+
+
+def test_a_read_takes_line_numbers(home):
+    put(home, "workspace/a.txt", "one\r\ntwo\r\nthree\r\nfour\r\n")
+    run(home, [decision("read_file", path="workspace/a.txt", line=2, end_line=3)])
+    assert "from line 2, contains:\ntwo\nthree\n[5 more" in results(home)[0]["data"]["text"]

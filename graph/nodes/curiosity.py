@@ -27,13 +27,13 @@ def recollect(state: AgentState, context: Context) -> list[int]:
     if not count:
         return []
     context.recall.catch_up(batches=4)
-    window_began = transcript.messages[0].cycle if transcript.messages else state["cycle"]
+    newest_before_window = int(transcript.told.get("newest memory", stores.memories.newest_id()))
     chosen: dict[int, None] = {}
     for cue in cues:
         for hit in context.recall.search(clip(cue, 400), RECALL_POOL):
             memory = hit.memory
             in_view = f"memory {memory.id}" in transcript.told or (
-                memory.cycle > window_began and memory.source != "person"
+                memory.id > newest_before_window and memory.source != "person"
             )
             # Episodes and passing thoughts are many and say little, so they come only when the agent is in trouble.
             telling = widen or memory.kind not in ("episode", "thought", "inner")

@@ -7,16 +7,28 @@ from graph import appraisal
 from graph.briefing import SHORT_GOAL
 from graph.context import Context
 from graph.decisions import decision_schema, split_decision
+from graph.menu import as_schema, menu
 from graph.prompts import note, render
 from graph.state import AgentState, Update, failed
 from stores.words import clip
 
+READING = ("read_file", "read_file_range", "search_files", "fetch_url", "web_search")
+
 
 def decide(state: AgentState, runtime: Runtime[Context]) -> Update:
     context = runtime.context
+    context.connect()  # the menu depends on the model
     offered, goal = menu(state, context), context.goal
-    question = render("decide", goal=goal and clip(goal.text, SHORT_GOAL), may_finish="finish_goal" in offered)
-    answer = context.asker.ask(question, decision_schema(context.catalog.schema(offered)))
+    last = next((step for step in context.stores.trail.recent(1) if step.goal == state["goal"]), None)
+    after_reading = bool(last and last.ok and last.type in READING)
+    question = render(
+        "decide",
+        goal=goal and clip(goal.text, SHORT_GOAL),
+        may_finish="finish_goal" in offered and not (after_reading and last and last.progress),
+        after_reading=after_reading,
+    )
+    schema = decision_schema(as_schema(offered, context), after_reading=after_reading, may_remember=bool(last))
+    answer = context.asker.ask(question, schema)
     context.transcript.adopt(answer.prompt)
     if not (chosen := split_decision(answer.value)):
         context.stores.ledger.record("error", error="The model's reply was unusable.", reply=clip(answer.text, 300))
@@ -27,16 +39,3 @@ def decide(state: AgentState, runtime: Runtime[Context]) -> Update:
     if appraisal.is_runaway(context.state, context):
         update["outcome"] = failed(note.runaway(label(chosen[1])), "runaway")
     return update
-
-
-def menu(state: AgentState, context: Context) -> list[str]:
-    """The actions that the reply may choose from.
-
-    A small model ignores a warning but cannot ignore a schema, so what has just led nowhere is left out for a turn.
-    """
-    stalled = [
-        step for step in context.stores.trail.recent(6) if step.cycle >= state["stall"]["since"] and not step.progress
-    ]
-    marks = [step.fingerprint for step in stalled]
-    spent = {step.type for step in stalled[-3:] if step.ok or marks.count(step.fingerprint) > 1} - {"finish_goal"}
-    return [name for name, kind in context.catalog.kinds.items() if name not in spent and kind.offered(context)]

@@ -30,6 +30,8 @@ def save_memory_updates(state: AgentState, context: Context) -> None:
     """They were written in the light of the step before, so what that step read is their source."""
     before = context.stores.trail.at(state["cycle"] - 1)
     read = before.target if before and before.ok and before.type.startswith("read_file") else AGENT
+    if before and read == before.target and "/" not in read:
+        read = f"./{read}"  # or a file named "person" would speak for the person
     for kind, text in memory_items(state["decision"]):
         context.remember(kind, text, read if kind == "long_term" else AGENT)
 

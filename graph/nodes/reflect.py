@@ -32,9 +32,9 @@ def reflect(state: AgentState, runtime: Runtime[Context]) -> Update:
 
 
 def happening(state: AgentState, step: Footstep) -> vitals.Happening:
-    if not step.ok:
+    if not step.ok and not (state["outcome"] and state["outcome"].get("status") == "queued"):
         return "failure" if state["action"] else "unusable"
-    if step.type in ("rest", "finish_goal"):
+    if step.ok and step.type in ("rest", "finish_goal"):
         return "rest" if step.type == "rest" else "goal done"
     return "progress" if step.progress else "nothing new"
 

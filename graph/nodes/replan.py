@@ -5,6 +5,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from graph.context import Context
+from graph.decisions import closed
 from graph.prompts import note, render
 from graph.state import AgentState, PlanStep, Update
 from stores.memories import AGENT
@@ -57,9 +58,6 @@ def give_way(state: AgentState, context: Context) -> Update:
 
 
 def _schema(actions: list[str], with_project: bool) -> dict[str, Any]:
-    def closed(properties: dict[str, Any]) -> dict[str, Any]:
-        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
     step = closed({"action": {"type": "string", "enum": actions}, "about": {"type": "string", "maxLength": 80}})
     project = {"project": {"type": "string", "maxLength": 160}} if with_project else {}
     return closed({**project, "steps": {"type": "array", "items": step, "minItems": 1, "maxItems": MOST_STEPS}})

@@ -1,20 +1,17 @@
 """A strategy is a Python file. Its functions replace the nodes of their names, and SETTINGS gives defaults."""
 
-import importlib.util
 import inspect
 import re
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
+from actions.loading import load_module
 from graph.build import MIND
 from graph.step import Node
 from stores.config import suggest
 from stores.problem import Problem
-from stores.words import digest
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))}
 
@@ -33,7 +30,7 @@ def load_strategy(name: str = "default", swaps: Iterable[str] = ()) -> Strategy:
         fix = suggest(name, SHIPPED) or f"Use one of {', '.join(SHIPPED)}, or a .py file."
         raise Problem(f"There is no strategy named {name}.", fix)
     files = [SHIPPED.get(name, Path(name).expanduser())]
-    module = _load(files[0])
+    module = load_module(files[0])
     nodes = {
         _spelt(key): _checked(key, value)
         for key, value in vars(module).items()
@@ -46,7 +43,7 @@ def load_strategy(name: str = "default", swaps: Iterable[str] = ()) -> Strategy:
             raise Problem(f"--node {swap} cannot be read.", "Write it as NAME=FILE.py:FUNCTION.")
         node = node_name(match[1])
         files.append(Path(match[2]).expanduser())
-        function = getattr(_load(files[-1]), match[3] or node, None)
+        function = getattr(load_module(files[-1]), match[3] or node, None)
         if not callable(function):
             raise Problem(f"{match[2]} has no function {match[3] or node}.", "Check the name after the colon.")
         nodes[node] = _checked(node, function)
@@ -75,20 +72,3 @@ def _checked(name: str, function: Any) -> Node:
         raise Problem(f"The function for {name} is async.", fix)
     node: Node = function
     return node
-
-
-def _load(file: Path) -> ModuleType:
-    """Under a name of its own, so that a file called graph.py hides nothing."""
-    if not file.is_file():
-        raise Problem(f"There is no file {file}.", "Check the path.")
-    name = f"mindloop_strategy_{digest(f'{file.resolve()} {file.read_bytes()!r}')}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, file)
-        assert spec and spec.loader
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except Exception as error:
-            del sys.modules[name]
-            raise Problem(f"{file} cannot be loaded: {type(error).__name__}: {error}.", "Fix that file.") from error
-    return sys.modules[name]

@@ -1,4 +1,4 @@
-"""The model judges every action, and then writes a reflection, an inner thought and a lesson."""
+"""The model judges every action that does something, and then writes a reflection, an inner thought and a lesson."""
 
 from langgraph.runtime import Runtime
 

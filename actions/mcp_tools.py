@@ -1,0 +1,120 @@
+"""The tools of MCP servers, as actions behind the same gate."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict
+
+from actions.base import Action, Result, World
+from settings import McpServer
+from stores.problem import Problem
+from stores.secrets import MASK
+from stores.words import clip
+
+# These two keys are the decision's own, so a tool's arguments of those names get a trailing underscore.
+RESERVED = ("type", "reason")
+
+
+@contextmanager
+def mcp_actions(
+    servers: Mapping[str, McpServer], log: Path, warn: Callable[[str], None]
+) -> Iterator[list[type[Action]]]:
+    """Connect to each server for as long as the block lasts. One that fails is reported and left out."""
+    if not servers:
+        yield []
+        return
+    try:
+        from anyio.from_thread import start_blocking_portal
+        from mcp import Client, StdioServerParameters
+        from mcp.client.stdio import stdio_client
+    except ImportError:
+        raise Problem(
+            "MCP servers are configured, but the mcp extra is missing.", "Install mindloop with [mcp]."
+        ) from None
+    kinds: list[type[Action]] = []
+    with ExitStack() as stack:
+        portal, errors = stack.enter_context(start_blocking_portal()), stack.enter_context(log.open("w"))
+        for name, server in servers.items():
+            launch = StdioServerParameters(command=server.command, args=list(server.args), env=server.env)
+            client = Client(server.url or stdio_client(launch, errors), read_timeout_seconds=server.timeout_ms / 1000)
+            try:
+                connection = portal.wrap_async_context_manager(client)
+                connection.__enter__()
+                stack.callback(connection.__exit__, None, None, None)  # so that our errors are not regrouped as its own
+                tools = portal.call(_all_tools, client)
+            except Exception as error:
+                warn(f"The MCP server {name} is left out: {_cause(error)}. {log} may say more.")
+                continue
+            wanted = [tool for tool in tools if not server.tools or tool.name in server.tools]
+            kinds += [
+                _declare(name, server, tool, lambda *call, c=client: portal.call(c.call_tool, *call)) for tool in wanted
+            ]
+        yield kinds
+
+
+async def _all_tools(client: Any) -> list[Any]:
+    pages = [await client.list_tools()]
+    while pages[-1].next_cursor and len(pages) < 20:
+        pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
+    return [tool for page in pages for tool in page.tools]
+
+
+def _cause(error: BaseException) -> str:
+    return (
+        _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else clip(str(error), 200) or repr(error)
+    )
+
+
+def _declare(server_name: str, server: McpServer, tool: Any, call: Callable[..., Any]) -> type[Action]:
+    source = f"the MCP server {server_name}"
+    declared = tool.input_schema.get("properties", {})
+    ours = {name: name + "_" * (name in RESERVED) for name in declared}
+
+    class Tool(Action):
+        model_config = ConfigDict(extra="allow")
+        outside = True
+
+        @classmethod
+        def type_name(cls) -> str:
+            return re.sub(r"\W+", "_", f"{server_name}_{tool.name}")
+
+        @classmethod
+        def arguments(cls) -> dict[str, Any]:
+            required = [ours[name] for name in tool.input_schema.get("required", []) if name in ours]
+            properties = {ours[name]: schema for name, schema in declared.items()}
+            return {
+                "type": "object",
+                "properties": properties,
+                "required": required,
+                "$defs": tool.input_schema.get("$defs", {}),
+            }
+
+        def _given(self) -> dict[str, Any]:
+            extra = self.model_extra or {}
+            return {name: extra[alias] for name, alias in ours.items() if alias in extra}
+
+        def refusal(self, world: World) -> str | None:
+            return (
+                f"{MASK} stands for a value that you cannot see. Leave it out." if MASK in repr(self._given()) else None
+            )
+
+        def approval(self, world: World) -> str | None:
+            return None if server.trusted else f"It is a tool of {source}, which is not marked as trusted."
+
+        def run(self, world: World) -> Result:
+            try:
+                answer = call(tool.name, self._given())
+            except Exception as error:
+                text = f"The tool gave no answer ({_cause(error)}), so its outcome is unknown."
+                return Result(text, status="unknown", source=source, untrusted=True)
+            text = "\n".join(getattr(part, "text", f"[{part.type}]") for part in answer.content)
+            shown = world.stores.ledger.secrets.mask(text or str(answer.structured_content or "Done."))[
+                : 2 * world.room
+            ]
+            return Result(shown, status="failed" if answer.is_error else "done", source=source, untrusted=True)
+
+    Tool.__doc__ = clip(tool.description or tool.name, 100)
+    return Tool

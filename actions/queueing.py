@@ -1,0 +1,36 @@
+"""Holds an action back until the person has said yes to exactly that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from actions.base import Action, Result, World
+from stores.problem import Problem
+from stores.words import clip
+
+MOST_WAITING = 20
+QUEUED = "That waits for the person's approval, and will run by itself if they give it. Do something else meanwhile."
+
+
+def hold_back(world: World, action: Action, chosen: Mapping[str, Any]) -> Result | None:
+    """What the model is told instead of a result, or None if the action may run now."""
+    approvals, granted = world.stores.approvals, world.granted
+    reason = action.approval(world)
+    if not reason and not granted:
+        return None
+    try:
+        preview = world.stores.ledger.secrets.mask(action.preview(world))
+    except (Problem, OSError) as error:
+        return Result(f"Error: {error}", status="failed")
+    if granted and granted.preview == preview:
+        return None
+    if not granted and (no := next((old for old in approvals.having("denied") if old.preview == preview), None)):
+        return Result(
+            f"Denied: the person said no to that. {clip(no.comment, 300) or 'Find another way.'}", status="denied"
+        )
+    pending = [*approvals.having("waiting"), *approvals.having("approved")]
+    if all(other.preview != preview for other in pending):
+        if len(pending) >= MOST_WAITING:
+            return Result("Denied: too many actions wait for approval. Do what needs none.", status="denied")
+        why = "What it would do has changed since it was approved." if granted else reason or ""
+        approvals.ask(dict(chosen), why, preview, world.goal.id if world.goal else None)
+    return Result(f"{reason or ''} {QUEUED}".strip(), status="queued")

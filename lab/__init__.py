@@ -1,0 +1,1 @@
+"""Experiments on agents: reports, replays, scenarios and comparisons."""

@@ -1,0 +1,48 @@
+import pytest
+
+from providers.scripted import ScriptedModel, decision
+from tests.driving import put, run
+
+
+def menus(home, script, goal, name="Tiny-1.5B-Instruct"):
+    model = ScriptedModel(decide=script)
+    model.name = name
+    run(home, model, cycles=len(script), goals=[goal])
+    choices = [
+        request.schema["properties"]["action"]["anyOf"] for request in model.requests if request.name == "decide"
+    ]
+    return [
+        {
+            c["properties"]["type"]["enum"][0]: {
+                k: v["enum"] for k, v in c["properties"].items() if "enum" in v and k != "type"
+            }
+            for c in offer
+        }
+        for offer in choices
+    ]
+
+
+def test_a_small_model_reads_what_the_goal_points_to_before_it_writes_where_it_was_asked_to(home):
+    put(home, "workspace/start.md", "See card.txt")
+    put(home, "workspace/deep/card.txt", "7")
+    script = [decision("read_file", path=f"workspace/{name}") for name in ("start.md", "deep/card.txt")]
+    script += [decision("write_file", path="artifacts/n.txt", content="7"), decision("finish_goal")]
+    first, second, third, last = menus(home, script, "Follow workspace/start.md and save it in artifacts/n.txt.")
+    assert (first, second) == tuple({"read_file": {"path": [f"workspace/{n}"]}} for n in ("start.md", "deep/card.txt"))
+    assert third["write_file"] == {"path": ["artifacts/n.txt"]} and not {"edit_code", "finish_goal"} & set(third)
+    assert "finish_goal" in last
+
+
+def test_a_small_model_edits_by_quoting_a_line_and_cannot_rewrite_the_file(home):
+    put(home, "workspace/a.json", '{\n  "a": 1,\n  "b": 2\n}\n')
+    script = [decision("read_file", path="workspace/a.json"), decision("think")]
+    offer = menus(home, script, "Set a to 5 in workspace/a.json.")[1]
+    assert offer["edit_code"] == {"path": ["workspace/a.json"], "old_text": ['"a": 1', '"b": 2']}
+    assert not {"write_file", "delete_file", "read_file"} & set(offer)
+
+
+@pytest.mark.parametrize("name", ["qwen3:8b", "gpt-4o-mini", "qwen3.5-35b-a3b"])
+def test_a_larger_model_has_the_whole_menu(home, name):
+    put(home, "workspace/a.txt", "x")
+    [offer] = menus(home, [decision("think")], "Fix workspace/a.txt.", name)
+    assert offer["read_file"] == offer["write_file"] == offer["edit_code"] == {}
