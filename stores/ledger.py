@@ -32,6 +32,7 @@ Kind = Literal[
     "journal",
     "chat",
     "approval",
+    "run",  # an agent was opened: its settings, strategy and model
 ]
 
 
