@@ -80,10 +80,14 @@ def sentences(random: np.random.Generator, count: int, length: int) -> list[str]
     return [" ".join(words[row]) for row in random.choice(len(words), (count, length), p=odds / odds.sum())]
 
 
-def milliseconds(work: Callable[..., object], *arguments: Any, **options: Any) -> float:
+def milliseconds(work: Callable[..., object], *arguments: Any) -> float:
     began = time.perf_counter()
-    work(*arguments, **options)
+    work(*arguments)
     return 1000 * (time.perf_counter() - began)
+
+
+def bare_query(chroma: Any, embedder: Embedder, text: str) -> None:
+    chroma.query(embedder.embed([text]), n_results=TOP, include=[])
 
 
 def fill(stores: Stores, embedder: Embedder, count: int) -> Vectors:
@@ -119,7 +123,7 @@ def speed(count: int) -> bool:
             for name, length in (("question", 10), ("long cue", 50)):
                 bare, whole = [], []
                 for query in sentences(np.random.default_rng(length), QUERIES, length):
-                    bare.append(milliseconds(lambda text: chroma.query(embedder.embed([text]), n_results=TOP), query))
+                    bare.append(milliseconds(bare_query, chroma, embedder, query))
                     whole.append(milliseconds(recall.search, query, TOP))
                 ratio = median(whole) / median(bare)
                 passed &= ratio <= MOST_TIMES_SLOWER

@@ -16,6 +16,14 @@ MOST_HOLDERS = 2000
 """Only this many of a word's newest holders are read, so a common word costs no more in an old home."""
 SMALLEST_HOME = 50
 """How often a word occurs says little in fewer memories than this, so a smaller home counts as this large."""
+IRREGULAR = """begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
+    child children, choose chose chosen, come came, draw drew drawn, drive drove driven, eat ate eaten, feel felt,
+    find found, fly flew flown, forget forgot forgotten, get got gotten, give gave given, go went gone, grow grew grown,
+    hear heard, hold held, keep kept, know knew known, lose lost, make made, meet met, pay paid, run ran, say said,
+    see saw seen, sell sold, send sent, speak spoke spoken, spend spent, take took taken, teach taught, tell told,
+    think thought, throw threw thrown, win won, write wrote written"""
+FORMS = {word: group.split() for group in IRREGULAR.split(",") for word in group.split()}
+"""The forms of a word that the stemmer does not bring together."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,12 @@ class Term:
         return held
 
 
+def _any_form(word: str) -> str:
+    # Quoted and without punctuation, no word can be taken for query syntax.
+    phrases = (" ".join(re.findall(r"[^\W_]+", form)) for form in FORMS.get(word, [word]))
+    return "({})".format(" OR ".join(f'"{phrase}"' for phrase in phrases))
+
+
 class WordIndex:
     """It reads lists of holders, not BM25 scores, which SQLite would work out for every memory that matches."""
 
@@ -59,12 +73,10 @@ class WordIndex:
         return Term(word, holders, count / size, max(0.01, math.log((size + 1) / (count + 0.5)) / math.log(size)))
 
     def holding_all(self, words: list[str]) -> Ids:
-        # Quoted and without punctuation, no word can be taken for query syntax.
-        phrases = " ".join('"{}"'.format(" ".join(re.findall(r"[^\W_]+", word))) for word in words)
         listed = self._ledger.value(
             """SELECT json_group_array(rowid) FROM
                (SELECT rowid FROM memory_words WHERE memory_words MATCH ? ORDER BY rowid DESC LIMIT ?)""",
-            phrases,
+            " AND ".join(map(_any_form, words)),
             MOST_HOLDERS,
         )
         return np.sort(np.array(json.loads(listed), np.int64))

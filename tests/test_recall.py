@@ -27,6 +27,8 @@ def test_a_memory_is_found_by_meaning_or_by_another_form_of_its_word(home):
         recall.catch_up()
         assert found(recall, "automobile")[0] == "The car is red"
         assert found(recall, "backup fails")[0] == "Backups were failing"
+        add(stores, "Ada wrote it", *filler(80, 240))
+        assert found(recall, "written")[0] == "Ada wrote it"
 
 
 def test_an_answer_is_found_through_the_question_before_it(home, embedder):
