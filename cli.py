@@ -15,11 +15,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+MOST = 10**18  # SQLite takes no larger number
 HomeOption = Annotated[Path | None, Option("--home", metavar="DIR", help="The agent's folder (default: ./agent-home).")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="A model on the server, a GGUF file or a Hugging Face repo.")]
 StrategyOption = Annotated[
-    str | None, Option(metavar="NAME|FILE", help="default, thorough, minimal, or a Python file.")
+    str | None, Option(metavar="NAME|FILE", help="default, thorough, minimal, an installed one, or a Python file.")
 ]
 Nodes = Annotated[list[str] | None, Option("--node", metavar="NAME=FILE.py:FUNCTION", help="Replace one node.")]
 
@@ -144,7 +145,7 @@ def goal(
 @app.command()
 def approvals(
     verb: Annotated[Literal["list", "show", "approve", "deny"], Argument()] = "list",
-    number: Annotated[int | None, Argument(min=1, max=10**18)] = None,
+    number: Annotated[int | None, Argument(min=1, max=MOST)] = None,
     comment: Annotated[str, Argument(help="With deny: what the agent is told.")] = "",
     home: HomeOption = None,
     as_json: Json = False,
@@ -193,6 +194,116 @@ def recall(
     from commands.memory import recall_lines
 
     recall_lines(home, query, file, count, as_json)
+
+
+@app.command()
+def fork(
+    destination: Annotated[Path, Argument(metavar="NEW_HOME")],
+    at: Annotated[int | None, Option(min=0, max=MOST, metavar="CYCLE", help="Default: the last.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Make an independent agent, as this one was at the end of a cycle."""
+    from commands import travel
+
+    travel.fork(home, at, destination)
+
+
+@app.command()
+def diff(
+    first: Annotated[str, Argument(metavar="A", help="A cycle or a home.")],
+    second: Annotated[str | None, Argument(metavar="[B]", help="A cycle or a home.")] = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Show what changed in memory and files between two cycles, or two homes."""
+    from commands import travel
+
+    travel.diff(home, first, second, as_json)
+
+
+@app.command()
+def undo(
+    cycle: Annotated[int | None, Argument(min=1, max=MOST, metavar="[CYCLE]")] = None,
+    goal: Annotated[int | None, Option(min=1, max=MOST, metavar="ID", help="All that was done for a goal.")] = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Take back the file changes of a cycle or a goal."""
+    from commands import travel
+
+    travel.undo(home, cycle, goal, as_json)
+
+
+@app.command()
+def replay(
+    strategy: StrategyOption = None,
+    node: Nodes = None,
+    until: Annotated[int | None, Option(min=1, max=MOST, metavar="N", help="Stop after this cycle.")] = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Run the record again with no model and no outside effect, and name the first difference."""
+    from commands import travel
+
+    raise typer.Exit(travel.replay(home, strategy, node or [], until, as_json))
+
+
+@app.command("export")
+def export_home(file: Annotated[Path, Argument(metavar="FILE")], home: HomeOption = None) -> None:
+    """Write the whole home to one file."""
+    from commands import travel
+
+    travel.export_home(home, file)
+
+
+@app.command("import")
+def import_home(path: Annotated[Path, Argument(metavar="PATH")], home: HomeOption = None) -> None:
+    """Make a home from an exported one."""
+    from commands import travel
+
+    travel.import_home(home, path)
+
+
+@app.command()
+def compare(
+    *,
+    strategy: Annotated[list[str] | None, Option(metavar="NAME|FILE", help="A strategy to try. Repeatable.")] = None,
+    model: Annotated[list[str] | None, Option(metavar="NAME", help="A model to try. Repeatable.")] = None,
+    scenario: Annotated[list[str] | None, Option(metavar="NAME|FILE|FOLDER", help="Repeatable.")] = None,
+    node: Nodes = None,
+    seeds: Annotated[int, Option(min=1, metavar="N", help="Trials of each combination.")] = 3,
+    cycles: Annotated[int | None, Option(min=1, metavar="N", help="The limit of each trial.")] = None,
+    at: Annotated[int | None, Option(min=0, max=MOST, metavar="CYCLE", help="Start from a fork of the home.")] = None,
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Trials at a time.")] = None,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Run the trials on this Dask scheduler.")] = None,
+    server: Annotated[list[str] | None, Option(metavar="URL", help="A model server to use. Repeatable.")] = None,
+    metrics: Annotated[list[Path] | None, Option(metavar="FILE.py", help="Metrics of your own. Repeatable.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where the results go.")] = None,
+    list_only: Annotated[bool, Option("--list", help="List the scenarios, and run nothing.")] = False,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Compare strategies, nodes and models on scenarios."""
+    from commands import compare as comparing
+
+    status = comparing.compare(
+        flag=home,
+        strategies=strategy or [],
+        models=model or [],
+        scenarios=scenario or [],
+        swaps=node or [],
+        seeds=seeds,
+        cycles=cycles,
+        at=at,
+        jobs=jobs,
+        cluster=cluster,
+        servers=server or [],
+        metrics=metrics or [],
+        out=out,
+        list_only=list_only,
+        as_json=as_json,
+    )
+    raise typer.Exit(status)
 
 
 def main() -> None:

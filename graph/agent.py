@@ -1,5 +1,6 @@
 """Opens a home as a running agent: its lock, stores, models and compiled graph."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -17,15 +18,16 @@ from graph.build import Graph, build_graph
 from graph.context import Context
 from graph.state import AgentState
 from graph.step import Node
-from graph.strategies import load_strategy, node_name
+from graph.strategies import Strategy, load_strategy, node_name
 from graph.watching import Clock, Watcher
 from providers.chat import ChatModel
 from providers.choice import choose_models
 from providers.embedders import Embedder
+from settings import SECRET_SETTINGS, Settings
 from stores import vectors
 from stores.bundle import Stores
 from stores.checkpoints import Checkpoints
-from stores.config import load_config
+from stores.config import PATH_SETTINGS, load_config
 from stores.home import Home
 from stores.recall import Recall
 
@@ -100,6 +102,7 @@ def open_agent(
         stack.enter_context(home.lock())
         stores = stack.enter_context(Stores(home, config.settings, clock.now))
         stores.ledger.listeners.append(watcher.event)
+        _note_run(stores, config.settings, settings or {}, strategy)
 
         def warn(text: str) -> None:
             stores.ledger.note("error", error=text)
@@ -113,3 +116,25 @@ def open_agent(
         checkpoints = Checkpoints(home.checkpoints)
         stack.callback(checkpoints.conn.close)
         yield Agent(build_graph(strategy.nodes, checkpoints), context, checkpoints)
+
+
+def _note_run(stores: Stores, settings: Settings, flags: Mapping[str, Any], strategy: Strategy) -> None:
+    """Record how the agent was opened, in a form that means the same from any folder."""
+
+    def placed(value: Any) -> Any:
+        if isinstance(value, list):
+            return [placed(item) for item in value]
+        return value and os.path.abspath(os.path.expanduser(value))
+
+    values = settings.model_dump(mode="json", include=settings.model_fields_set - set(SECRET_SETTINGS))
+    values |= {name: placed(values[name]) for name in PATH_SETTINGS if name in values}
+    values |= {"strategy": strategy.source} if "strategy" in values else {}
+    stores.ledger.note(
+        "run",
+        settings=values,
+        strategy=strategy.source,
+        swaps=list(strategy.swaps),
+        model=settings.model,
+        flags=[name for name in values if flags.get(name) is not None],
+        home=str(stores.home.root),
+    )

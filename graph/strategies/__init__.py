@@ -22,6 +22,8 @@ class Strategy:
     nodes: dict[str, Node] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     files: tuple[Path, ...] = ()
+    source: str = "default"
+    swaps: tuple[str, ...] = ()
 
 
 def load_strategy(name: str = "default", swaps: Iterable[str] = ()) -> Strategy:
@@ -31,6 +33,7 @@ def load_strategy(name: str = "default", swaps: Iterable[str] = ()) -> Strategy:
         raise Problem(f"There is no strategy named {name}.", fix)
     files = [SHIPPED.get(name, Path(name).expanduser())]
     module = load_module(files[0])
+    source, placed = name if name in SHIPPED else str(files[0].resolve()), []
     nodes = {
         _spelt(key): _checked(key, value)
         for key, value in vars(module).items()
@@ -47,8 +50,16 @@ def load_strategy(name: str = "default", swaps: Iterable[str] = ()) -> Strategy:
         if not callable(function):
             raise Problem(f"{match[2]} has no function {match[3] or node}.", "Check the name after the colon.")
         nodes[node] = _checked(node, function)
+        placed.append(f"{node}={files[-1].resolve()}:{match[3] or node}")
         name += f" {node}={files[-1].name}:{match[3] or node}"
-    return Strategy(name, nodes, dict(getattr(module, "SETTINGS", {})), tuple(file.resolve() for file in files))
+    return Strategy(
+        name,
+        nodes,
+        dict(getattr(module, "SETTINGS", {})),
+        tuple(file.resolve() for file in files),
+        source,
+        tuple(placed),
+    )
 
 
 def node_name(given: str) -> str:
