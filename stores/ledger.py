@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from stores.problem import Problem
-from stores.schema import MIGRATIONS
+from stores.schema import FOLLOWING, MIGRATIONS
 from stores.secrets import Secrets
 
 Kind = Literal[
@@ -32,6 +32,8 @@ Kind = Literal[
     "journal",
     "chat",
     "approval",
+    "recall",  # what a search of memory gave
+    "undo",
     "run",  # an agent was opened: its settings, strategy and model
 ]
 
@@ -65,6 +67,9 @@ class Ledger:
         try:
             self._db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;")
             self._migrate()
+            self._db.create_function("running_node", 0, lambda: self.node)
+            self._db.create_function("wall_time", 0, time.time)
+            self._db.executescript(FOLLOWING)
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError as error:

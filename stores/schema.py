@@ -55,9 +55,46 @@ CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE files (path TEXT PRIMARY KEY, signature TEXT NOT NULL, hash TEXT NOT NULL, mode INTEGER) WITHOUT ROWID;
 CREATE TABLE changes (
     id INTEGER PRIMARY KEY, cycle INTEGER NOT NULL, goal INTEGER, path TEXT NOT NULL, before TEXT, after TEXT,
-    before_mode INTEGER, after_mode INTEGER, by TEXT NOT NULL DEFAULT 'agent');
+    before_mode INTEGER, after_mode INTEGER, by TEXT NOT NULL DEFAULT 'agent', mtime REAL, ctime REAL);
 CREATE INDEX changes_by_goal ON changes (goal);
 CREATE INDEX changes_by_path ON changes (path);
+
+CREATE TABLE history (id INTEGER PRIMARY KEY, event INTEGER NOT NULL, node TEXT, name TEXT NOT NULL, row, new TEXT);
+CREATE INDEX cycle_ends ON history (row) WHERE name = 'cycles';
 """
 
 MIGRATIONS = (FIRST_TABLES,)
+
+FOLLOWED: dict[str, tuple[str, ...]] = {
+    "memories": ("archived", "forgotten"),
+    "goals": ("status", "closed", "aside_until", "note", '"check"'),
+    "mail": ("handled", "reply"),
+    "approvals": ("status", "decided", "comment"),
+    "meta": ("value",),
+    "messages": (),
+    "changes": (),
+}
+"""The tables whose writes `history` lists in order, each with the columns that can change."""
+FLEETING = "(key LIKE 'rendered:%' OR key IN ('published', 'running command', 'paused', 'goals of the run'))"
+"""The keys of `meta` that are about one folder or one run, and no part of the agent."""
+
+
+def key_of(table: str) -> str:
+    return "key" if table == "meta" else "id"
+
+
+def _following() -> str:
+    """Temporary triggers, because they call back into the process, which other readers of the file cannot."""
+    entry = "INSERT INTO history VALUES (NULL, coalesce((SELECT max(id) FROM events), 0), running_node()"
+    script = f"""CREATE TEMP TRIGGER cycle_ended AFTER INSERT ON events WHEN new.kind = 'cycle'
+        BEGIN {entry}, 'cycles', new.cycle, wall_time()); END;"""
+    for table, columns in FOLLOWED.items():
+        values = ", ".join(f"new.{column}" for column in columns)
+        when = f"WHEN NOT {FLEETING.replace('key ', 'new.key ')}" if table == "meta" else ""
+        for write in ("INSERT", "UPDATE") if columns else ("INSERT",):
+            script += f"""CREATE TEMP TRIGGER {table}_{write} AFTER {write} ON {table} {when}
+                BEGIN {entry}, '{table}', new.{key_of(table)}, json_array({values})); END;"""
+    return script
+
+
+FOLLOWING = _following()

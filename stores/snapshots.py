@@ -54,8 +54,8 @@ class Snapshots:
         path = self.location(change)
         if Path(os.path.realpath(path.parent)) != path.parent:
             return False
-        if not _holds(path, change.new):
-            if not _holds(path, change.old) or not self._put(path, change.new):
+        if not holds(path, change.new):
+            if not holds(path, change.old) or not self._put(path, change.new):
                 return False
         elif change.after_mode and change.new.kind != stat.S_IFLNK and path.stat().st_mode != change.after_mode:
             path.chmod(stat.S_IMODE(change.after_mode))
@@ -95,9 +95,11 @@ class Snapshots:
         return True
 
     def _record(self, change: Change, goal: int | None, by: By) -> None:
-        sql = "INSERT INTO changes (path, before, before_mode, after, after_mode, cycle, goal, by)"
-        values = storable(change.path), *change.old, *change.new, self._ledger.cycle, goal, by
-        self._ledger.write(f"{sql} VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *values)
+        sql = "INSERT INTO changes (path, before, before_mode, after, after_mode, cycle, goal, by, mtime, ctime)"
+        status = status_of(self.location(change))
+        times = (status.st_mtime, status.st_ctime) if status else (None, None)
+        values = storable(change.path), *change.old, *change.new, self._ledger.cycle, goal, by, *times
+        self._ledger.write(f"{sql} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *values)
 
     # Whole folders, round a command
 
@@ -206,7 +208,7 @@ def _lineage(name: str, top: str) -> Iterable[str]:
         name = os.path.dirname(name)
 
 
-def _holds(path: Path, version: Version) -> bool:
+def holds(path: Path, version: Version) -> bool:
     if (status := status_of(path)) is None or version.key is None:
         return status is None and version.key is None
     if stat.S_IFMT(status.st_mode) != version.kind:

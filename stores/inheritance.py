@@ -1,0 +1,84 @@
+"""Which settings follow an agent into a new home. The rest are listed there as comments, to be given again."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from settings import SECRET_SETTINGS, Settings, variables
+from stores import disk
+from stores.config import KEY_OF_SERVER, PATH_SETTINGS, parse_toml, read_dotenv
+from stores.home import Home
+from stores.problem import Problem
+
+SERVERS = (*KEY_OF_SERVER, "ollama_host", "searxng_url")
+HARMLESS = frozenset(
+    """temperature seed max_tokens compaction_max_tokens thinking thinking_tokens guidance json_mode llm_stream
+    context_tokens context_char_budget context_result_chars recent_log_cycles observe_max_entries max_cycles
+    tick_delay_ms min_interval_ms max_interval_ms focus_mode continuous_mode deep_reflect_every meta_review_every
+    compact_every curiosity_weight curiosity_depth recall_count vitals hormone_reset_cortisol hormone_reset_cycles
+    dialogue_turns chat_history fetch_text_chars protect allowed_hosts allowed_command_prefixes
+    blocked_command_patterns budget_tokens budget_cost budget_hours price_input price_output""".split()  # noqa: SIM905
+)
+"""Whatever their values, these allow no more than the defaults do."""
+STRICTER = {"web": False, "browse": "off", "judge": "all"}
+
+
+def own_settings(home: Home) -> dict[str, Any]:
+    """What config.toml and the .env set, with whole paths. A server stays in the .env, where it is trusted less."""
+    written = parse_toml(disk.read_text(home.config), home.config)
+    given = {name: value for name, value in _in_dotenv(home).items() if name not in (*SERVERS, *SECRET_SETTINGS)}
+    values = Settings(**written | given).model_dump(mode="json", exclude_unset=True)
+    for name, value in values.items():
+        if value and (name in PATH_SETTINGS or (name in ("model", "strategy") and value.endswith((".gguf", ".py")))):
+            start = os.getcwd() if name in given else home.root
+            paths = [os.path.join(start, os.path.expanduser(path)) for path in _listed(value)]
+            values[name] = paths if isinstance(value, list) else paths[0]
+    return values
+
+
+def for_a_fork(values: Mapping[str, Any]) -> dict[str, Any]:
+    """All but the ways to write outside the home. An MCP server may be one."""
+    kept = {name: value for name, value in values.items() if name not in ("project", "allow_dirs", "mcp_servers")}
+    read_only = [folder for folder in values.get("allow_dirs", ()) if folder.endswith(":ro")]
+    return kept | ({"allow_dirs": read_only} if read_only else {})
+
+
+def for_a_stranger(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Only what runs no code, names no server and opens nothing."""
+    return {name: value for name, value in values.items() if name in HARMLESS or (name, value) in STRICTER.items()}
+
+
+def write_config(home: Home, values: Mapping[str, Any], kept: Mapping[str, Any]) -> list[str]:
+    """Gives the names of the settings that were withheld."""
+    withheld = [name for name in Settings.model_fields if values.get(name) and values[name] != kept.get(name)]
+    lines = ["# This agent's settings. `mindloop config` lists them all, with their values and meanings."]
+    lines += [_line(name, value) for name, value in kept.items() if value is not None]
+    lines += ["", "# The home that this one came from also had these. They are off until you give them again."] * bool(
+        withheld
+    )
+    lines += [f"# {name}" if name in SECRET_SETTINGS else f"# {_line(name, values[name])}" for name in withheld]
+    home.config.touch(mode=0o600)
+    disk.replace(home.config, "\n".join([*lines, ""]).encode())
+    return withheld
+
+
+def refuse_open_dotenv(home: Home) -> None:
+    """A .env wins over config.toml, and is shared by every home in its folder."""
+    given = Settings(**{name: value for name, value in _in_dotenv(home).items() if name in ("project", "allow_dirs")})
+    if given.project or not all(folder.endswith(":ro") for folder in given.allow_dirs):
+        what = f"{home.dotenv} would let the new home write to folders outside it."
+        raise Problem(what, "Put the new home in a folder of its own.")
+
+
+def _in_dotenv(home: Home) -> dict[str, Any]:
+    dotenv = read_dotenv(home.dotenv)
+    return {name: dotenv[key] for name in Settings.model_fields for key in variables(name)[::-1] if key in dotenv}
+
+
+def _listed(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def _line(name: str, value: Any) -> str:
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
