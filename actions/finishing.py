@@ -20,6 +20,7 @@ ASKS_FOR_CHANGE = re.compile(
     r"|make|rename|correct|raise|lower|increase|decrease|enable|disable|insert|move|note)\b",
     re.IGNORECASE | re.MULTILINE,
 )
+CHANGING = ("write_file", "append_file", "edit_code", "delete_file")
 MOST_NAMES = 12
 LONGEST_NOTE = 600
 PATIENCE = 4
@@ -66,11 +67,11 @@ def lacking(world: World, goal: Goal, claim: str = "") -> Problem | None:
     absent += located(world, " ".join(name for name in named_files(f"{goal.text} {claim}") if "/" in name))[1]
     if absent:
         return Problem(f"The goal is not done: {absent[0]} was never written.", "Write it with write_file.")
-    if not changed and CLAIMS_WRITING.search(claim) and named_files(claim):
+    steps = world.stores.trail.towards(goal.id)
+    tried = any(step.type in CHANGING for step in steps[-PATIENCE:])
+    if not changed and (tried or (CLAIMS_WRITING.search(claim) and named_files(claim))):
         return Problem("The goal is not done: you have changed no file for it.", "Make the change first.")
-    if not changed and not any(
-        step.ok and (step.progress or step.type == "say") for step in world.stores.trail.towards(goal.id)
-    ):
+    if not changed and not any(step.ok and (step.progress or step.type == "say") for step in steps):
         return Problem("The goal is not done: nothing has been done for it yet.", "Take a step towards it first.")
     return None
 

@@ -127,6 +127,7 @@ class Context:
         if attempt.bit_count() == 1 or "Changing" in reason:  # ever more rarely, so that a long outage logs little
             self.trouble(note.outage(reason))
             self.stores.logs.publish()
+            self.stores.ledger.commit()  # or other processes would be locked out until the model is back
         self.watcher.waiting("model down", pause)
 
     def sit_out(self, seconds: float) -> None:

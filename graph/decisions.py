@@ -1,6 +1,6 @@
 """The shape of the model's replies: a decision, and the short texts that other nodes ask for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic import Field
@@ -8,7 +8,7 @@ from pydantic import Field
 from stores.memories import FILE_KINDS, ITEM_CHARS
 
 SUMMARY_LENGTH = 240
-FINDING = "it_says"
+FINDING, AIM = "it_says", "goal_asks_for"
 MEMORY_KEYS = {kind if kind == "working_summary" else f"{kind}_add": kind for kind in FILE_KINDS}
 
 
@@ -28,14 +28,14 @@ def closed(properties: dict[str, Any], optional: dict[str, Any] | None = None) -
     return {"type": "object", "properties": everything, "required": list(properties), "additionalProperties": False}
 
 
-def decision_schema(actions: dict[str, Any], *, after_reading: bool, may_remember: bool) -> dict[str, Any]:
-    """A small model tends to copy its last reply. Having to say first what it has just read makes it move on."""
+def decision_schema(actions: dict[str, Any], cues: Iterable[str], *, may_remember: bool) -> dict[str, Any]:
+    """A small model tends to copy its last reply. Having to fill in the `cues` first makes it move on."""
     text = {"type": "string", "maxLength": ITEM_CHARS}
     texts = {"type": "array", "items": text, "maxItems": 3}
     summary = {"type": "string", "maxLength": SUMMARY_LENGTH}
     updates = closed({}, {key: text if key == kind else texts for key, kind in MEMORY_KEYS.items()})
     return closed(
-        {**({FINDING: summary} if after_reading else {}), "cycle_summary": summary, "action": actions},
+        {**dict.fromkeys(cues, summary), "cycle_summary": summary, "action": actions},
         {"memory_updates": updates} if may_remember else {},
     )
 

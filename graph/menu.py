@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from actions.finishing import ASKS_FOR_CHANGE, located, requests_of
+from actions.finishing import ASKS_FOR_CHANGE, CHANGING, located, requests_of
 from actions.reading import searchable, visible
 from graph.context import Context
 from graph.state import AgentState
@@ -23,7 +23,6 @@ MOST_CHOICES = 40
 LONGEST_LINE = 160
 ASKS_FOR_NEW_TEXT = re.compile(r"\b(?:create|(?:re|over)?write|save|record|store|copy|sort|translate)\b", re.IGNORECASE)
 ASKS_FOR_DELETION = re.compile(r"\b(?:delete|remove|erase|clean|rename|move)\b", re.IGNORECASE)
-CHANGING = ("write_file", "append_file", "edit_code", "delete_file")
 ABOUT_ITSELF = ("read_self", "write_skill")
 
 
@@ -129,6 +128,8 @@ def _in_order(grounded: Menu, goal: Goal, context: Context) -> Menu:
         return grounded
     kinds = context.catalog.kinds
     offer = {name: values for name, values in grounded.items() if not kinds[name].idle and name not in ABOUT_ITSELF}
+    if steps and steps[-1].ok and steps[-1].type == "read_file" and "search_files" in offer:
+        offer.pop("read_file", None)  # or it reads every file in turn; a search says which are worth it
     if absent:
         offer = {name: values for name, values in offer.items() if name not in CHANGING}
         return offer | {"write_file": {"path": absent}}

@@ -5,9 +5,10 @@ from langgraph.runtime import Runtime
 from graph import exploring, vitals
 from graph.context import Context
 from graph.state import AgentState, Update
+from stores.memories import AGENT, PERSON
 from stores.words import clip
 
-RECALL_POOL = 10
+RECALL_POOL = 20
 
 
 def curiosity(state: AgentState, runtime: Runtime[Context]) -> Update:
@@ -21,7 +22,8 @@ def recollect(state: AgentState, context: Context) -> list[int]:
     last = next((event.data for event in stores.ledger.latest("cycle")), None)
     widen = state["stall"]["errors"] > 0 or vitals.effects(state["vitals"], context.settings).lost
     count = context.settings.recall_count * (2 if widen else 1)
-    cues = [context.goal.text] if context.goal else []
+    goal = context.goal.text if context.goal else ""
+    cues = [goal] if goal else []
     if last:
         cues.append(f"{last['decision']['cycle_summary']} {last['outcome']['text']}")
     if not count:
@@ -33,10 +35,12 @@ def recollect(state: AgentState, context: Context) -> list[int]:
         for hit in context.recall.search(clip(cue, 400), RECALL_POOL):
             memory = hit.memory
             in_view = f"memory {memory.id}" in transcript.told or (
-                memory.id > newest_before_window and memory.source != "person"
+                memory.id > newest_before_window and memory.source != PERSON
             )
-            # Episodes and passing thoughts are many and say little, so they come only when the agent is in trouble.
-            telling = widen or memory.kind not in ("episode", "thought", "inner")
+            # Episodes and passing thoughts are many and say little. They come when the agent is in trouble, or
+            # when they hold something that was read and that bears on the goal.
+            was_read = memory.kind == "episode" and memory.source != AGENT
+            telling = widen or memory.kind not in ("episode", "thought", "inner") or (was_read and cue == goal)
             if hit.relevant and telling and not in_view:
                 chosen[memory.id] = None
     return list(chosen)[:count]

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 
 from graph.context import Context
 from graph.decisions import brief, few
+from graph.nodes.learn import as_source
 from graph.nodes.replan import adopt_project
 from graph.prompts import note
 from graph.state import AgentState, Update
@@ -39,7 +40,7 @@ def deep_reflect(state: AgentState, runtime: Runtime[Context]) -> Update:
         context.remember(kind, reflection.summary)
     for fact in reflection.facts:
         if source := source_of(fact, context):
-            context.remember("long_term", fact, source)
+            context.remember("long_term", fact, as_source(source))
     if reflection.open_question.strip().endswith(("?", "？")):
         context.remember("open_questions", reflection.open_question)
     if voice := context.remember("inner", reflection.inner_voice):

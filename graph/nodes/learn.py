@@ -7,7 +7,7 @@ from graph.context import Context
 from graph.decisions import memory_items
 from graph.state import AgentState, Update
 from stores.memories import AGENT
-from stores.words import keywords
+from stores.words import clip, keywords
 
 CONCEPTS_A_CYCLE = 6
 REWARD, PENALTY = 0.05, -0.03
@@ -19,7 +19,9 @@ def learn(state: AgentState, runtime: Runtime[Context]) -> Update:
     if state["action"].get("type") == "think":
         context.remember("thought", context.summary)
     elif outcome and outcome.get("status") != "unusable" and (state["progress"] or not outcome["ok"]):
-        context.remember("episode", f"{context.summary} {label(state['action'])}: {outcome['text']}")
+        result = context.result_of(outcome)
+        episode = f"{label(state['action'])}: {clip(result.text, 300)} ({context.summary})"
+        context.remember("episode", episode, as_source(result.source) if result.source else AGENT)
     step = context.stores.trail.at(state["cycle"])
     place = [step.target] if step and step.ok and "/" in step.target else []
     context.stores.concepts.link([*concepts_of(context.summary), *place], REWARD if state["progress"] else PENALTY)
@@ -29,11 +31,14 @@ def learn(state: AgentState, runtime: Runtime[Context]) -> Update:
 def save_memory_updates(state: AgentState, context: Context) -> None:
     """They were written in the light of the step before, so what that step read is their source."""
     before = context.stores.trail.at(state["cycle"] - 1)
-    read = before.target if before and before.ok and before.type.startswith("read_file") else AGENT
-    if before and read == before.target and "/" not in read:
-        read = f"./{read}"  # or a file named "person" would speak for the person
+    read = as_source(before.target) if before and before.ok and before.type.startswith("read_file") else AGENT
     for kind, text in memory_items(state["decision"]):
         context.remember(kind, text, read if kind == "long_term" else AGENT)
+
+
+def as_source(place: str) -> str:
+    """A file that is named "person" must not speak for the person."""
+    return place if "/" in place or " " in place else f"./{place}"
 
 
 def concepts_of(text: str) -> list[str]:
