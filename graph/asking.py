@@ -122,7 +122,9 @@ class Asker:
             context.model.narrow(limit)
         else:  # the window was right, so the estimate was not
             window.rate = SHRINK * min(window.rate, request.size / (window.tokens - request.max_tokens))
-        context.trouble(f"The prompt did not fit in the server's window ({limit:,} tokens), and is being refitted.")
+        refit = f"The prompt did not fit in the server's window ({limit:,} tokens), and is being refitted."
+        context.stores.ledger.note("error", error=refit, window=limit)
+        context.stores.ledger.commit()
 
     def _counted(self, request: Request, reply: Reply) -> Reply:
         """With estimates for any count that the server left out."""
@@ -137,6 +139,8 @@ class Asker:
     def _record(self, prompt: list[Message], reply: Reply, seconds: float) -> Event:
         context, window, ledger = self._context, self._context.window, self._context.stores.ledger
         where = {"prompt": prompt[-1].id, "transcript": context.transcript.tip, "window": window.tokens}
-        event = ledger.record("reply", **asdict(reply), **where, rate=window.rate, seconds=round(seconds, 3))
+        measures: dict[str, Any] = {"rate": window.rate, "seconds": round(seconds, 3), "asked": context.model.name}
+        measures["parameters"] = context.model.parameters
+        event = ledger.record("reply", **asdict(reply), **where, **measures)
         ledger.commit()
         return event

@@ -7,6 +7,7 @@ from actions.catalog import label
 from graph import appraisal, vitals
 from graph.context import Context
 from graph.prompts import note
+from graph.recalling import record_recalls
 from graph.state import CARRIED, AgentState, Update, calm, failed
 from stores.bundle import Stores
 from stores.instructions import read_instructions
@@ -65,6 +66,7 @@ def begin(last: AgentState, context: Context, node: str) -> Update:
     number = stores.ledger.cycle
     # The ledger is the record: if the checkpoints are lost or behind, the state comes from there.
     state = _blank(number) | _carried(last if last.get("cycle") == number - 1 else stores.last_state())
+    context.recall = record_recalls(context.recall, stores.ledger)
     plant_seeds(stores)
     stores.snapshots.notice_outside_edits()
     stores.goals.follow(read_instructions(stores.home.instructions).goals)

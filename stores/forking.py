@@ -29,6 +29,8 @@ def fork_home(home: Home, cycle: int | None, destination: Path, warn: Callable[[
         if home.ledger.exists():
             with closing(Ledger(home.ledger, Secrets())) as ledger:
                 ledger.copy_to(draft.ledger)
+        elif (memory := home.memory("").parent).is_dir():  # the person's lines, which no ledger has taken in yet
+            shutil.copytree(memory, draft.memory("").parent)
         with closing(Ledger(draft.ledger, Secrets())) as ledger:
             moment = end_of(ledger, ledger.cycle if cycle is None else cycle)
             files = Files(home, ledger, moment)
@@ -71,13 +73,11 @@ def copy_files(files: Files, source: Home, copy: Home) -> None:
         if kind == stat.S_IFREG:
             if file.version.key:
                 path.write_bytes(files.content(name))
+                path.chmod((file.version.mode or 0o644) & 0o777)
+                if file.mtime:
+                    os.utime(path, (file.mtime, file.mtime))
             elif (source.root / name).exists():  # a live run may have deleted it just now
-                shutil.copyfile(source.root / name, path)
-            else:
-                continue
-            path.chmod((file.version.mode or 0o644) & 0o777)
-            if file.mtime:
-                os.utime(path, (file.mtime, file.mtime))
+                shutil.copy2(source.root / name, path)
     for name in links:  # last, so that nothing is written through one
         path, original = copy.root / name, source.root / name
         if os.path.lexists(path) or path.parent.resolve() != path.parent or path in copy.work_folders:

@@ -7,7 +7,7 @@ from typing import Any
 
 from settings import SECRET_SETTINGS, Settings, variables
 from stores import disk
-from stores.config import KEY_OF_SERVER, PATH_SETTINGS, parse_toml, read_dotenv
+from stores.config import KEY_OF_SERVER, PATH_SETTINGS, load_config, parse_toml, read_dotenv
 from stores.home import Home
 from stores.problem import Problem
 
@@ -26,6 +26,7 @@ STRICTER = {"web": False, "browse": "off", "judge": "all"}
 
 def own_settings(home: Home) -> dict[str, Any]:
     """What config.toml and the .env set, with whole paths. A server stays in the .env, where it is trusted less."""
+    load_config(home)  # which says what is wrong with them, if anything is
     written = parse_toml(disk.read_text(home.config), home.config)
     given = {name: value for name, value in _in_dotenv(home).items() if name not in (*SERVERS, *SECRET_SETTINGS)}
     values = Settings(**written | given).model_dump(mode="json", exclude_unset=True)

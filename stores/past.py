@@ -100,16 +100,20 @@ class Files:
         """Those that were too large to copy, and have changed since."""
         last = last_row(ledger, "changes", moment)
         past: dict[str, list[tuple[Version, Version, float | None, bool]]] = defaultdict(list)
+        noted: dict[str, float | None] = {}
         sql = "SELECT id, path, before, before_mode, after, after_mode, by, mtime, ctime FROM changes ORDER BY id"
         for number, path, *sides, by, mtime, ctime in ledger.rows(sql):
             # The person's edits are noticed a while after they were made.
             made = number <= last or (by == "person" and ctime is not None and ctime < moment.time)
             past[os.fsdecode(path)].append((Version(*sides[:2]), Version(*sides[2:]), mtime, made))
+            noted[os.fsdecode(path)] = ctime
         found = dict(self._on_disk())
         for name in sorted(filter(is_content, {*past, *found})):
             status, made_ones = found.get(name), [change for change in past[name] if change[3]]
             later = [change for change in past[name] if not change[3]]
-            if not later and status and _changed(name, status, tracked=bool(made_ones)) < moment.time:
+            # The ledger's copy comes first, as a live run may change the file while it is read.
+            recorded = status and noted.get(name) == status.st_ctime and moment.time < math.inf
+            if status and not (later or recorded) and _changed(name, status, tracked=bool(made_ones)) < moment.time:
                 self.all[name] = File(Version(None, status.st_mode), status.st_mtime)
             elif past[name] and moment.time < math.inf:
                 version, mtime = made_ones[-1][1:3] if made_ones else (later[0][0], None)

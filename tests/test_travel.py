@@ -1,16 +1,23 @@
+import gzip
 import json
 import sqlite3
+import tarfile
+import tomllib
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from providers.scripted import decision
+from commands import travel
+from graph.agent import Parts, open_agent
+from providers.scripted import ScriptedModel, decision
 from settings import Settings
 from stores.bundle import Stores
 from stores.forking import fork_home
+from stores.home import Home
 from stores.problem import Problem
-from tests.driving import log, put, run
-from tests.embedding import WordEmbedder
+from tests.driving import log, mindloop, put, run
+from tests.embedding import WordEmbedder, found, opened
 
 TABLES = "events messages memories neurons synapses trail goals mail approvals links changes history"
 
@@ -36,9 +43,6 @@ def picture(home):
 
 
 def test_a_fork_at_any_cycle_is_the_agent_as_that_cycle_left_it(home, tmp_path):
-    from graph.agent import Parts, open_agent
-    from providers.scripted import ScriptedModel
-
     put(home, "workspace/given.txt", "one")
     script = [
         write("workspace/a.txt", "first", "Herons wade slowly.", working_summary="Began."),
@@ -81,8 +85,6 @@ def test_a_fork_goes_on_from_the_transcript_of_its_cycle(home, tmp_path):
 
 
 def test_a_fork_of_ten_thousand_cycles_embeds_nothing_again(home, tmp_path):
-    from tests.embedding import found, opened
-
     with opened(home, WordEmbedder(size=16)) as (stores, recall):
         with stores.ledger.transaction():
             for number in range(1, 10_001):
@@ -118,3 +120,151 @@ def test_a_fork_that_cannot_be_made_leaves_nothing_behind(home, tmp_path):
         with pytest.raises(Problem, match=reason):
             fork_home(home, cycle, tmp_path / place)
     assert list(tmp_path.iterdir()) == [home.root] and not home.ledger.exists()
+
+
+def test_diff_shows_memory_and_files_between_cycles_and_between_homes(home, tmp_path, capsys):
+    def diff(first, second=None):
+        capsys.readouterr()
+        travel.diff(None, str(first), second and str(second), True)
+        found = json.loads(capsys.readouterr().out)
+        memory = [(item["change"], item["text"]) for item in found["memory"] if item["kind"] == "working_summary"]
+        return memory, {item["path"]: item["change"] for item in found["files"]}
+
+    project = put(home, "../project/p", "old\n").parent.resolve()
+    script = [
+        write("workspace/a", "one\n", working_summary="One."),
+        write("workspace/a", "two\n", working_summary="Two."),
+        write(str(project / "p"), "new\n"),
+    ]
+    run(home, script, allow_dirs=[str(project)])
+    put(home, "workspace/mine", "x")
+    assert diff(1, 2) == ([("archived", "One."), ("added", "Two.")], {"workspace/a": "changed"})
+    assert diff(2) == ([], {"workspace/mine": "added", str(project / "p"): "changed"})
+    fork = fork_home(home, 1, tmp_path / "fork")
+    assert diff(home.root, fork.root) == (
+        [("active again", "One."), ("removed", "Two.")],
+        {"workspace/a": "changed", "workspace/mine": "removed"},
+    )
+    travel.diff(None, "3", "1", False)
+    shown = capsys.readouterr().out
+    assert "-two\n+one\n" in shown and "-new\n+old\n" in shown and "- [working_summary] Two." in shown
+
+
+def test_undo_walks_back_cycle_by_cycle_and_the_agent_is_told(home):
+    kept = put(home, "workspace/kept", "given")
+    run(home, [write("workspace/a", "1"), decision("delete_file", path="workspace/kept"), decision("think")])
+    travel.undo(None, None, None, False)
+    assert kept.read_text() == "given" and (home.workspace / "a").exists()
+    travel.undo(None, None, None, False)
+    assert list(home.workspace.iterdir()) == [kept]
+    with pytest.raises(Problem, match="nothing to undo"):
+        travel.undo(None, None, None, False)
+    prompt = run(home, [decision("think")]).prompts()[0]
+    assert "undid your changes of cycle 2" in prompt and "workspace/kept" in prompt
+
+
+def test_undo_of_a_goal_changes_nothing_if_any_file_was_edited_later(home):
+    run(home, [write("workspace/a", "1"), write("workspace/b", "1"), write("workspace/b", "2")], goals=["Write"])
+    put(home, "workspace/a", "mine")
+    before = picture(home)
+    for cycle, goal, name in [(None, 1, "a"), (2, None, "b")]:
+        with pytest.raises(Problem, match=f"later edit to workspace/{name}"):
+            travel.undo(None, cycle, goal, False)
+    assert picture(home) == before
+    put(home, "workspace/a", "1")
+    travel.undo(None, None, 1, False)
+    assert not list(home.workspace.iterdir())
+
+
+def test_undo_keeps_an_edit_that_lies_between_two_changes_of_a_goal(home):
+    run(home, [write("workspace/a", "1")], goals=["Write"])
+    put(home, "workspace/a", "mine")
+    run(home, [decision("append_file", path="workspace/a", content="2")])
+    with pytest.raises(Problem, match="later edit"):
+        travel.undo(None, None, 1, False)
+
+
+def test_an_undo_that_fails_halfway_is_taken_back(home, monkeypatch):
+    run(home, [write("workspace/a", "1"), write("workspace/b", "2")], goals=["Write"])
+    before, unlink = picture(home), Path.unlink
+
+    def refusing(path, **options):
+        if path.name == "a":
+            raise PermissionError
+        unlink(path, **options)
+
+    monkeypatch.setattr(Path, "unlink", refusing)
+    with pytest.raises(PermissionError):
+        travel.undo(None, None, 1, False)
+    assert picture(home) == before
+
+
+def test_only_the_original_can_undo_what_it_did_outside(home, tmp_path):
+    file = put(home, "../project/p", "old")
+    run(home, [write("p", "new")], project=str(file.parent))
+    with pytest.raises(Problem, match="copy of"):
+        travel.undo(fork_home(home, None, tmp_path / "fork").root, None, None, False)
+    travel.undo(None, None, None, False)
+    assert file.read_text() == "old"
+
+
+def test_an_import_is_the_same_agent_without_keys_code_or_permissions(home, tmp_path):
+    key = "fake-heron-7731"
+    put(home, "workspace/note", f"It is {key}")
+    put(home, "workspace/.env", "OTHER=fake-otter-1234")
+    (home.workspace / "link").symlink_to("note")
+    run(home, [decision("read_file", path="workspace/note"), write("workspace/a", "1", long_term_add=["Herons wade."])])
+    with stores_of(home) as stores:
+        stores.goals.add("Go on", "person", "touch x")
+        stores.approvals.decide(stores.approvals.ask({"type": "think"}, "", "", None).id, approved=True)
+    risky = 'shell = true\nstrategy = "x.py"\naction_files = ["x.py"]\nallow_dirs = [".."]\njudge = "off"\n'
+    server = f'base_url = "http://me:fake-stoat-99@localhost:9"\napi_key = "{key}"\n'
+    put(home, "config.toml", f'{risky}{server}seed = 4\nweb = false\n[mcp_servers.x]\ncommand = "x"')
+    put(home, "memory/long_term.md", home.memory("long_term").read_text() + "- Added just now.\n")
+    travel.export_home(None, tmp_path / "agent.tgz")
+    assert b"fake-" not in gzip.decompress((tmp_path / "agent.tgz").read_bytes())
+    new = Home(tmp_path / "new")
+    travel.import_home(new.root, tmp_path / "agent.tgz")
+    assert tomllib.loads(new.config.read_text()) == {"seed": 4, "web": False}
+    assert (new.workspace / "link").read_text() == "It is [secret hidden]"
+    assert new.memory("long_term").read_text() == home.memory("long_term").read_text()
+    with stores_of(new) as stores:
+        assert not stores.approvals.having("approved") and stores.goals.get(1).check == ""
+        assert key not in stores.snapshots.diff(stores.snapshots.changes(by=["person"]))
+    run(new, [decision("read_file", path="workspace/a")])
+    assert [(line["cycle"], line["result"]["ok"]) for line in log(new)] == [(1, True), (2, True), (3, True)]
+
+
+def test_an_import_unpacks_nothing_outside_the_agent_s_own_files(home, tmp_path):
+    travel.export_home(None, tmp_path / "good.tgz")
+    with tarfile.open(tmp_path / "good.tgz") as good, tarfile.open(tmp_path / "bad.tar", "w") as bad:
+        for member in good:
+            bad.addfile(member, good.extractfile(member) if member.isfile() else None)
+        for name in ("memory", "skills", "workspace/out", "workspace/up"):
+            link = tarfile.TarInfo(f"files/{name}")
+            link.type, link.linkname = tarfile.SYMTYPE, ".." if name.endswith("up") else str(tmp_path)
+            bad.addfile(link)
+        for name in ("../../x", str(tmp_path / "x"), "config.toml", ".state/x", "workspace/.git/hooks/x"):
+            bad.addfile(tarfile.TarInfo(f"files/{name}"))
+    travel.import_home(tmp_path / "new", tmp_path / "bad.tar")
+    assert not list(tmp_path.rglob("x")) and not any(path.is_symlink() for path in tmp_path.rglob("*"))
+    for content in (b"text", (tmp_path / "good.tgz").read_bytes()[:300]):
+        with pytest.raises(Problem, match="not an exported home"):
+            travel.import_home(tmp_path / "other", put(home, "../broken", content))
+    assert not (tmp_path / "other").exists()
+
+
+def test_the_commands_fork_a_home_and_never_make_one(home, tmp_path):
+    run(home, [write("workspace/a", "1")])
+    assert "end of cycle 0" in mindloop("fork", "--at", 0, "fork").stdout
+    absent = tmp_path / "absent"
+    for command in (
+        lambda: travel.fork(absent, None, tmp_path / "other"),
+        lambda: travel.diff(absent, "0", None, False),
+        lambda: travel.undo(absent, None, None, False),
+        lambda: travel.replay(absent, None, [], None, False),
+        lambda: travel.export_home(absent, tmp_path / "other"),
+    ):
+        with pytest.raises(Problem, match="no agent home"):
+            command()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["agent-home", "fork"]

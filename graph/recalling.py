@@ -1,0 +1,25 @@
+"""Puts what each search of memory gave in the ledger, so that a replay needs no embedder."""
+
+from typing import Any, cast
+
+from stores.ledger import Ledger
+from stores.recall import Hit, Recall
+
+
+class Recorded:
+    def __init__(self, recall: Recall, ledger: Ledger) -> None:
+        self._recall, self._ledger = recall, ledger
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._recall, name)
+
+    def search(self, query: str, count: int) -> list[Hit]:
+        hits = self._recall.search(query, count)
+        if self._ledger.node:
+            found = [[hit.memory.id, round(float(hit.score), 4), bool(hit.relevant)] for hit in hits]
+            self._ledger.record("recall", query=query, count=count, hits=found)
+        return hits
+
+
+def record_recalls(recall: Recall, ledger: Ledger) -> Recall:
+    return recall if isinstance(recall, Recorded) else cast(Recall, Recorded(recall, ledger))

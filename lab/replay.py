@@ -1,0 +1,103 @@
+"""Runs a home's record again, in a throwaway home, with no model and no outside effect."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from graph.agent import Parts, open_agent
+from graph.step import Node
+from graph.strategies import load_strategy
+from lab.playback import Difference, Playback
+from lab.stage import Stage
+from settings import Settings, variables
+from stores.differences import looking_at
+from stores.home import Home
+from stores.past import end_of
+from stores.problem import Problem
+from stores.tape import Tape
+
+UNLIMITED = {"daily_tokens": 0, "budget_tokens": 0, "budget_cost": 0, "budget_hours": 0, "budget_disk_mb": 0}
+
+
+@dataclass(frozen=True)
+class Replayed:
+    cycles: int
+    """How many went as they did in the run."""
+    prompts: int
+    """How many were the same, byte for byte."""
+    difference: Difference | None
+
+
+class NoEmbedder:
+    name = "none"
+
+    def embed(self, texts: Sequence[str]) -> None:
+        return None
+
+
+def replay(
+    home: Home,
+    strategy: str | None = None,
+    swaps: Sequence[str] = (),
+    until: int | None = None,
+    nodes: Mapping[str, Node] | None = None,
+) -> Replayed:
+    """Each cycle has the settings and the strategy that it had, unless `strategy` is given. `swaps` go on top."""
+    with looking_at(home) as ledger, TemporaryDirectory(prefix="ml-") as folder, ExitStack() as stack:
+        last = end_of(ledger, ledger.cycle if until is None else until).cycle
+        if not last:
+            raise Problem("There is no cycle to replay.", "Start with `mindloop run`.")
+        stage = Stage(home, ledger, Path(folder).resolve())
+        playback, opened = Playback(Tape(ledger), stage), None
+        parts = Parts(model=playback, embedder=NoEmbedder(), clock=playback, watcher=playback)
+        for cycle in range(1, last + 1):
+            if (run := playback.load(cycle)) is None:
+                raise Problem(f"The ledger does not say with which settings cycle {cycle} ran.", "Replay another home.")
+            if run != opened:
+                stack.close()
+                settings = _settings(run.data, strategy, stage, cycle)
+                chosen = (*(() if strategy else run.data["swaps"]), *swaps)
+                with _no_variables():
+                    opening = open_agent(stage.home, settings=settings, nodes=nodes, swaps=chosen, parts=parts)
+                    agent, opened = stack.enter_context(opening), run
+                playback.attach(agent.context)
+            try:
+                playback.catch_up()
+                agent.context.connect()
+                agent.cycle(resume=False)
+            except Difference as difference:
+                return Replayed(cycle - 1, playback.prompts, difference)
+        return Replayed(last, playback.prompts, None)
+
+
+def _settings(run: dict[str, Any], strategy: str | None, stage: Stage, cycle: int) -> dict[str, Any]:
+    values = {name: value for name, value in run["settings"].items() if name in Settings.model_fields}
+    if strategy:
+        try:
+            its_own = load_strategy(run["strategy"]).settings
+        except (Problem, OSError):  # the run's own file may be gone
+            its_own = {}
+        values = {name: v for name, v in values.items() if name in run["flags"] or (name, v) not in its_own.items()}
+    project, folders = values.get("project", ""), values.get("allow_dirs", [])
+    stage.open(run["home"], filter(None, [project, *folders]), cycle)
+    places = {"project": project and os.path.realpath(project), "allow_dirs": list(map(_real, folders))}
+    return values | stage.inward(places) | UNLIMITED | {"strategy": strategy or run["strategy"], "dry_run": False}
+
+
+def _real(folder: str) -> str:
+    return os.path.realpath(folder.removesuffix(":ro").removesuffix(":rw")) + ":ro" * folder.endswith(":ro")
+
+
+@contextmanager
+def _no_variables() -> Iterator[None]:
+    """Today's environment must not add to the settings of the run."""
+    names = [variable for name in Settings.model_fields for variable in variables(name)]
+    hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
