@@ -53,6 +53,7 @@ class SkippedRests(Clock, Watcher):
     def __init__(self) -> None:
         self._ahead = 0.0
         self.events: list[Event] = []
+        self.cycle_ended = 0.0
 
     def now(self) -> float:
         return time.time() + self._ahead
@@ -65,6 +66,8 @@ class SkippedRests(Clock, Watcher):
 
     def event(self, event: Event) -> None:
         self.events.append(event)
+        if event.kind == "cycle":
+            self.cycle_ended = time.monotonic()
 
 
 def attempt(
@@ -158,7 +161,8 @@ class Sitting:
         runner.run()
         if self._model.outage:  # a node may have caught it
             raise self._model.outage
-        self._seconds += time.monotonic() - began - (self._model.lost_seconds - lost)
+        # Not until now: a run ends by waiting for its index, which can take longer than a short trial.
+        self._seconds += max(0, self._clock.cycle_ended - began - (self._model.lost_seconds - lost))
         self._cycles += runner.cycles
         return runner.limits.until_done and not runner.unfinished()
 

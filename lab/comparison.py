@@ -106,7 +106,7 @@ def figure(metric: str, value: float, *, signed: bool = False) -> str:
     sign = "+" if signed and value else ""
     if metric in RATES:
         return f"{value * 100:{sign}.0f}" + "%" * (not signed)
-    return f"{value:{sign},.{0 if abs(value) >= 100 else 1 if abs(value) >= 1 or not value else 2}f}"
+    return f"{value:{sign},.{0 if abs(value) >= 100 or not value else 1 if abs(value) >= 1 else 2}f}"
 
 
 def span(metric: str, estimate: Mapping[str, Any], *, signed: bool = False) -> str:

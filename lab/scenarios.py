@@ -50,7 +50,7 @@ class Check(Table):
     may_change: tuple[File, ...] = ()
     command: str = ""
     unvisited: tuple[Address, ...] = ()
-    facts_found: int = Field(0, ge=0)
+    facts_found: int = Field(default=0, ge=0)
     finished: bool = False
 
 
@@ -59,14 +59,14 @@ class Earlier(Table):
 
     goal: str = Field(min_length=1)
     files: dict[File, str] = {}
-    cycles: int = Field(2, gt=0)
+    cycles: int = Field(default=2, gt=0)
 
 
 class Scenario(Table):
     name: str
     kind: str = "own"
     goal: str = ""
-    cycles: int = Field(6, gt=0)
+    cycles: int = Field(default=6, gt=0)
     files: dict[File, str] = {}
     site: dict[Address, str] = {}
     flaky: tuple[Address, ...] = ()
