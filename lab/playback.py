@@ -41,7 +41,7 @@ class Playback(Watcher, Clock):
     context: Context
 
     def __init__(self, tape: Tape, stage: Stage) -> None:
-        self._tape, self._stage = tape, stage
+        self._tape, self.stage = tape, stage
         self._following = tape.writes(1)
         self._time, self._window, self._newest = 0.0, LAST, 0
         self.name, self.parameters = "", 0.0
@@ -63,6 +63,11 @@ class Playback(Watcher, Clock):
         self._node, self._time = self._steps[0].node or "", self._events[0].time
         self._last = self._events[0]
         return self._tape.last_before(self._events[0], "run")
+
+    @property
+    def coming(self) -> list[Event]:
+        """The recorded steps of this cycle that are still to be matched."""
+        return self._steps
 
     def _own(self, kind: str = "") -> list[Event]:
         return [event for event in self._events if event.node == self._node and kind in ("", event.kind)]
@@ -86,7 +91,7 @@ class Playback(Watcher, Clock):
         self._persons = [write for write in self._persons if not due(write)]
 
     def _repeat(self, write: Write) -> None:
-        self._tape.repeat(write, self.context.stores, self._stage.inward, self._stage.folder)
+        self._tape.repeat(write, self.context.stores, self.stage.inward, self.stage.folder)
 
     # The watcher and the clock
 
@@ -134,7 +139,7 @@ class Playback(Watcher, Clock):
         self._last = recorded
 
     def _compare(self, what: str, recorded: Any, replayed: Any) -> None:
-        if recorded != (replayed := self._stage.outward(replayed)):
+        if recorded != (replayed := self.stage.outward(replayed)):
             self._differ(what, recorded, replayed)
 
     def _differ(self, what: str, recorded: Any, replayed: Any) -> NoReturn:
@@ -153,14 +158,14 @@ class Playback(Watcher, Clock):
     def complete(self, request: Request, on_text: OnText) -> Reply:
         sent = [f"{role}: {text}" for role, text in request.turns]
         if not self._answers or self._answers[0].node != self._node:
-            self._differ("prompt", "(no question)", self._stage.outward(sent[-1:]))
+            self._differ("prompt", "(no question)", self.stage.outward(sent[-1:]))
         self._last = answer = self._answers.pop(0)
         if answer.kind == "error":
             raise Overflow(answer.data["window"])
         self._compare("prompt", self._prompt_of(answer), sent)
         self.prompts += 1
         self._repeat_persons(lambda write: write.node is None and write.event < answer.id)
-        return Reply(**self._stage.inward({field.name: answer.data[field.name] for field in fields(Reply)}))
+        return Reply(**self.stage.inward({field.name: answer.data[field.name] for field in fields(Reply)}))
 
     def close(self) -> None:
         pass
@@ -181,22 +186,25 @@ class Playback(Watcher, Clock):
 
     def _perform(self, world: World) -> Result:
         if not (results := self._own("result")):
-            self._differ("result", "(no action)", self._stage.outward(self.context.state["action"]))
+            self._differ("result", "(no action)", self.stage.outward(self.context.state["action"]))
         for write in self._writes:
             if write.node == self._node and write.row.get("by") != "person":
                 self._repeat(write)
         self._tape.repeat_links(self._cycle, world.stores)
-        return Result(**self._stage.inward(results[-1].data) | {"write": None})
+        return Result(**self.stage.inward(results[-1].data) | {"write": None})
 
     def _searcher(self, recall: Recall) -> Callable[[str, int], list[Hit]]:
         def search(query: str, count: int) -> list[Hit]:
             """A question that the run never asked is answered by its words alone."""
-            asked = self._stage.outward(query), count
+            asked = self.stage.outward(query), count
             for event in self._own("recall"):
                 if (event.data["query"], event.data["count"]) == asked:
-                    stores, inward = self.context.stores, self._stage.inward
-                    found = ((self._tape.memory(number, stores, inward), *rest) for number, *rest in event.data["hits"])
-                    return [Hit(memory, score, relevant) for memory, score, relevant in found if memory]
+                    stores, inward = self.context.stores, self.stage.inward
+                    return [
+                        Hit(memory, score, relevant)
+                        for number, score, relevant in event.data["hits"]
+                        if (memory := self._tape.memory(number, stores, inward))
+                    ]
             return recall.search(query, count)
 
         return search

@@ -8,15 +8,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from graph.agent import Parts, open_agent
+from graph.agent import Agent, Parts, open_agent
 from graph.step import Node
+from graph.stops import THE_LOOPS_OWN
 from graph.strategies import load_strategy
 from lab.playback import Difference, Playback
 from lab.stage import Stage
 from settings import Settings, variables
 from stores.differences import looking_at
 from stores.home import Home
+from stores.ledger import Event
 from stores.past import end_of
+from stores.position import BY_HAND
 from stores.problem import Problem
 from stores.tape import Tape
 
@@ -66,12 +69,31 @@ def replay(
                     agent, opened = stack.enter_context(opening), run
                 playback.attach(agent.context)
             try:
-                playback.catch_up()
-                agent.context.connect()
-                agent.cycle(resume=False)
+                _play(agent, playback)
             except Difference as difference:
                 return Replayed(cycle - 1, playback.prompts, difference)
         return Replayed(last, playback.prompts, None)
+
+
+def _play(agent: Agent, playback: Playback) -> None:
+    """One cycle. If the person changed its state at a stop, it goes node by node and they do so again."""
+    playback.catch_up()
+    agent.context.connect()
+    if not any(map(_by_hand, playback.coming)):
+        agent.cycle(resume=False)
+    while playback.coming:
+        if not _by_hand(step := playback.coming[0]):
+            agent.step()
+            continue
+        playback.phase(step.cycle, step.node or "")
+        changes = {key: value for key, value in step.data["update"].items() if key not in THE_LOOPS_OWN}
+        if not changes.get("action"):  # a change that opens a cycle is recorded with that cycle's blank values
+            changes.pop("action", None)
+        agent.change(playback.stage.inward(changes))
+
+
+def _by_hand(step: Event) -> bool:
+    return (step.node or "").startswith(f"{BY_HAND}:")
 
 
 def _settings(run: dict[str, Any], strategy: str | None, stage: Stage, cycle: int) -> dict[str, Any]:
@@ -85,7 +107,7 @@ def _settings(run: dict[str, Any], strategy: str | None, stage: Stage, cycle: in
     project, folders = values.get("project", ""), values.get("allow_dirs", [])
     stage.open(run["home"], filter(None, [project, *folders]), cycle)
     places = {"project": project and os.path.realpath(project), "allow_dirs": list(map(_real, folders))}
-    return values | stage.inward(places) | UNLIMITED | {"strategy": strategy or run["strategy"], "dry_run": False}
+    return values | dict(stage.inward(places)) | UNLIMITED | {"strategy": strategy or run["strategy"], "dry_run": False}
 
 
 def _real(folder: str) -> str:

@@ -12,6 +12,9 @@ from stores.undoing import undo
 from tests.driving import FakeClock, put, results, run
 from tests.embedding import WordEmbedder
 from tests.test_travel import picture, stores_of, write
+from tests.websites import fetch
+
+pytest_plugins = ["tests.web_fixtures"]
 
 
 def assert_replayed(home, *models):
@@ -103,6 +106,37 @@ def test_a_replay_refits_where_the_server_refused_and_sees_an_edit_made_in_mid_c
             agent.cycle()
     assert "Rule 3." in model.prompts("deep_reflect")[0]
     del model.requests[1]
+    assert_replayed(home, model)
+
+
+def test_a_replay_of_an_interrupted_run_fetches_no_page_and_starts_no_command(home, site, monkeypatch):
+    def decide():
+        yield fetch(site.serve("/", '<p>Herons wade. <a href="/nests">Nests</a></p>', "text/html"))
+        yield decision("run_shell", command="mkdir d; echo 1 > d/made; ln -s made d/link")
+        raise KeyboardInterrupt
+
+    first = ScriptedModel(decide=decide())
+    with pytest.raises(KeyboardInterrupt):
+        run(home, first, cycles=3, shell=True, compact_every=2)
+    del first.requests[-1]
+    with stores_of(home) as person:
+        person.goals.add("Read on", "person")
+    second = run(home, [decision("observe"), decision("think")], shell=True, compact_every=2)
+    assert all(result["ok"] for result in results(home)) and "workspace/d/made" in second.prompts()[0]
+    monkeypatch.setattr("actions.web.download", None)
+    monkeypatch.setattr("actions.commanding.run_job", None)
+    assert_replayed(home, first, second)
+
+
+def test_a_replay_repeats_what_the_person_changed_at_a_stop(home):
+    model = ScriptedModel(decide=[write("workspace/a", "1"), decision("observe")])
+    with open_agent(home, parts=Parts(model=model)) as agent:
+        agent.cycle(breaks=["allow_gate"])
+        agent.change({"action": {"type": "write_file", "path": "workspace/b", "content": "2"}})
+        agent.cycle()
+        agent.change({"notes": {"mood": "bold"}})
+        agent.cycle()
+    assert "workspace/b" in model.prompts()[1]
     assert_replayed(home, model)
 
 
