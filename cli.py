@@ -22,6 +22,8 @@ Model = Annotated[str | None, Option(metavar="NAME", help="A model on the server
 StrategyOption = Annotated[
     str | None, Option(metavar="NAME|FILE", help="default, thorough, minimal, an installed one, or a Python file.")
 ]
+Since = Annotated[str, Option(metavar="CYCLE|8h|DATE", help="From a cycle, a time ago or a date on.")]
+Count = Annotated[int, Option("-n", min=1, max=MOST, metavar="N", help="How many of the newest to show.")]
 Nodes = Annotated[list[str] | None, Option("--node", metavar="NAME=FILE.py:FUNCTION", help="Replace one node.")]
 
 
@@ -42,6 +44,7 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Work on a throwaway copy of the home.")] = False,
     strategy: StrategyOption = None,
     node: Nodes = None,
+    breaks: Annotated[list[str] | None, Option("--break", metavar="NODE", help="Stop before this node.")] = None,
     home: HomeOption = None,
 ) -> None:
     """Run the agent, or go on from where it stopped."""
@@ -49,7 +52,7 @@ def run(
 
     flags: dict[str, object] = {"max_cycles": cycles, "model": model, "dry_run": dry_run or None, "strategy": strategy}
     flags |= {"project": project, "allow_dirs": allow_dir, "protect": protect}
-    raise typer.Exit(run_agent(home, Order(flags, goal or [], check, node or [], duration, until_done)))
+    raise typer.Exit(run_agent(home, Order(flags, goal or [], check, node or [], duration, until_done, breaks or [])))
 
 
 @app.command()
@@ -106,14 +109,121 @@ def resume(home: HomeOption = None) -> None:
 @app.command()
 def graph(
     form: Annotated[Literal["mermaid", "ascii", "svg"], Option("--format")] = "mermaid",
+    cycle: Annotated[int | None, Option(min=1, max=MOST, metavar="N", help="Highlight this cycle's path.")] = None,
+    counts: Annotated[bool, Option("--counts", help="Show runs and mean times over the last 1,000 cycles.")] = False,
     strategy: StrategyOption = None,
     node: Nodes = None,
     home: HomeOption = None,
+    as_json: Json = False,
 ) -> None:
     """Draw the compiled graph, offline."""
     from commands.drawing import draw
 
-    draw(home, form, strategy, node or [])
+    draw(home, "json" if as_json else form, strategy, node or [], cycle, counts)
+
+
+@app.command()
+def report(
+    since: Since = "",
+    form: Annotated[Literal["markdown", "html"] | None, Option("--format", help="Default: markdown.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write it to a file; HTML if its name says so.")] = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Sum up what the agent did, by default in its last 24 hours."""
+    from commands.reporting import show_report
+
+    show_report(home, since, form, out, as_json)
+
+
+@app.command()
+def log(
+    *,
+    count: Count = 30,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on printing what happens.")] = False,
+    kind: Annotated[list[str] | None, Option("--kind", metavar="KIND", help="Only such events, as error.")] = None,
+    action: Annotated[str, Option(metavar="TYPE", help="Only cycles with this action.")] = "",
+    failed: Annotated[bool, Option("--failed", help="Only cycles that failed.")] = False,
+    grep: Annotated[str, Option(metavar="TEXT", help="Only events that hold this text.")] = "",
+    since: Since = "",
+    firsts: Annotated[bool, Option("--firsts", help="When the agent first did each kind of thing.")] = False,
+    artifacts: Annotated[bool, Option("--artifacts", help="The files that it wrote.")] = False,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Show what happened, a line for each event."""
+    from commands import looking
+
+    if firsts:
+        looking.show_firsts(home, as_json)
+    elif artifacts:
+        looking.show_artifacts(home, since, count, as_json)
+    else:
+        looking.show_log(home, looking.Filter(kind or [], action, failed, grep, since), count, follow, as_json)
+
+
+@app.command()
+def history(
+    count: Count = 20,
+    until: Annotated[int | None, Option(min=1, max=MOST, metavar="CYCLE", help="Default: the last.")] = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """List cycles, each with its path through the graph and its cost."""
+    from commands.looking import show_history
+
+    show_history(home, count, until, as_json)
+
+
+@app.command()
+def show(
+    cycle: Annotated[int | None, Argument(min=1, max=MOST, metavar="[CYCLE]", help="Default: the last.")] = None,
+    node: Annotated[str | None, Option(metavar="NAME", help="Only this node.")] = None,
+    brief: Annotated[bool, Option("--brief", help="Only the last message of each prompt.")] = False,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Show one cycle: its path and why, each node's changes and time, and the exact prompts and replies."""
+    from commands.showing import show_cycle
+
+    show_cycle(home, cycle, node, brief, as_json)
+
+
+@app.command()
+def step(
+    *,
+    show: Annotated[bool, Option("--show", help="Show the state, and run nothing.")] = False,
+    edits: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the state, and run nothing.")
+    ] = None,
+    model: Model = None,
+    strategy: StrategyOption = None,
+    node: Nodes = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Run one node, with the flags of the last run."""
+    from commands.stepping import show_stop, take_step
+
+    if show and not edits:
+        show_stop(home, as_json)
+    else:
+        take_step(home, {"model": model, "strategy": strategy}, node or [], edits or [], as_json)
+
+
+@app.command()
+def studio(
+    at: Annotated[int | None, Option(min=0, max=MOST, metavar="CYCLE", help="Default: the last.")] = None,
+    port: Annotated[int, Option(min=1, max=65535, metavar="N")] = 2024,
+    browser: Annotated[bool, Option("--open/--no-open", help="Open the studio in your browser.")] = True,
+    strategy: StrategyOption = None,
+    node: Nodes = None,
+    home: HomeOption = None,
+) -> None:
+    """Serve a throwaway fork to LangGraph Studio."""
+    from commands.studio import open_studio
+
+    raise typer.Exit(open_studio(home, at, strategy, node or [], port, browser))
 
 
 @app.command()

@@ -40,6 +40,10 @@ def span(seconds: float) -> str:
     return f"{seconds:.1f} s"
 
 
+def milliseconds(count: float) -> str:
+    return f"{count:.0f} ms" if count < 1000 else span(count / 1000)
+
+
 def explain(error: Exception) -> int:
     """Print an error as a sentence and a fix, and give the exit status."""
     if os.environ.get("MINDLOOP_TRACEBACK"):

@@ -1,10 +1,9 @@
 """`run`."""
 
 import json
-import re
 import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,14 @@ from typing import Any
 
 from commands.homes import within_limit
 from commands.output import say
+from commands.stepping import headline, stop_of
 from commands.terminal import Lines, view
+from commands.times import parse_duration
 from graph.agent import Agent, Parts, open_agent
+from graph.build import MIND
 from graph.runner import Limits, Runner
+from graph.strategies import node_name
+from lab.report import gather, short_form
 from stores import disk
 from stores.bundle import copy_home
 from stores.config import find_home, load_config
@@ -24,8 +28,6 @@ from stores.problem import Problem
 
 UNFINISHED = 3
 INTERRUPTED = 130
-SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-AMOUNT = r"(\d+(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?)\s*"
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,7 @@ class Order:
     swaps: list[str]
     duration: str
     until_done: bool
-
-
-def parse_duration(text: str) -> float:
-    text = text.strip().lower()
-    seconds = sum(float(number) * SECONDS_IN[unit[0]] for number, unit in re.findall(AMOUNT, text))
-    if not seconds or not re.fullmatch(f"(?:{AMOUNT})+", text):
-        raise Problem(f"{text!r} is not a length of time.", "Write it like 90s, 45m, 8h or 1h30m.")
-    return seconds
+    breaks: Sequence[str] = ()
 
 
 def run_agent(flag: Path | None, order: Order) -> int:
@@ -54,6 +49,8 @@ def run_agent(flag: Path | None, order: Order) -> int:
     flags = order.flags | {"protect": [*load_config(home).settings.protect, *(order.flags["protect"] or [])] or None}
     settings = load_config(home, flags).settings
     goals = [within_limit(goal, settings) for goal in order.goals]
+    if order.breaks and settings.dry_run:
+        raise Problem("A dry run leaves nothing to go on with after --break.", "Use a fork: `mindloop fork NEW_HOME`.")
     seconds = parse_duration(order.duration) if order.duration else 0
     # Ctrl+C may land anywhere, as a crash may, and is as safe. A service manager's TERM is the same request.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -69,7 +66,8 @@ def run_agent(flag: Path | None, order: Order) -> int:
                 _keep_dry_run_log(agent, home)
             if seconds:
                 stack.enter_context(_awake())
-            limits = Limits(agent.context.settings.max_cycles, seconds, order.until_done)
+            breaks = tuple(node_name(name, [*MIND, *agent.strategy.nodes]) for name in order.breaks)
+            limits = Limits(agent.context.settings.max_cycles, seconds, order.until_done, breaks)
             return _watch(Runner(agent, limits, goals, order.check), agent, watcher, home)
     except KeyboardInterrupt:
         watcher.line(("Stopped." + " `mindloop run` goes on from here." * (not settings.dry_run), "bold"))
@@ -82,14 +80,38 @@ def _watch(runner: Runner, agent: Agent, watcher: Lines, home: Home) -> int:
     facts = [context.model.name, f"{context.window.tokens:,}-token window", context.strategy, str(home.root)]
     dry = " · dry run" * context.settings.dry_run
     watcher.line(("mindloop", "bold cyan"), (dry, "bold yellow"), (" · " + " · ".join(facts), "dim"))
-    with _ending_with_a_diff(agent), watcher.showing():
-        runner.run()
+    with _ending_with_a_diff(agent), _ending_with_a_report(agent, watcher), watcher.showing():
+        ending = runner.run()
+    if ending == "break":
+        watcher.line((headline(stop_of(context.stores)), "bold yellow"))
+        watcher.line(("`mindloop step` runs one node, `--show` shows the state, and `--set` changes it.", "dim"))
     if waiting := len(context.stores.approvals.having("waiting")):
         watcher.line((f"Waiting for your answer in `mindloop approvals`: {waiting}.", "yellow"))
     unfinished = runner.unfinished()
     summary = f"Ran {runner.cycles} cycle{'s' * (runner.cycles != 1)}."
     watcher.line((summary, "bold"), (f" Goals of yours still open: {unfinished}." if unfinished else "", ""))
     return UNFINISHED if runner.limits.until_done and unfinished else 0
+
+
+@contextmanager
+def _ending_with_a_report(agent: Agent, watcher: Lines) -> Iterator[None]:
+    """Sum the run up, also if Ctrl+C ends it."""
+    context = agent.context
+    first = context.stores.ledger.cycle + 1
+
+    def sum_up() -> None:
+        if context.stores.ledger.cycle >= first:
+            for line in short_form(gather(context.stores, context.settings, first)):
+                watcher.line((line, ""))
+            if not context.settings.dry_run:
+                watcher.line((f"`mindloop report --since {first}` has the details.", "dim"))
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        sum_up()
+        raise
+    sum_up()
 
 
 @contextmanager

@@ -1,11 +1,11 @@
 """Opens a home as a running agent: its lock, stores, models and compiled graph."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 
@@ -14,12 +14,13 @@ from actions.folders import project_of
 from actions.loading import load_actions
 from actions.mcp_tools import mcp_actions
 from actions.policy import Policy
-from graph.build import Graph, build_graph
+from graph.build import Graph, Wiring, build_graph, going_on, wiring
 from graph.context import Context
-from graph.state import AgentState
-from graph.step import Node
-from graph.strategies import Strategy, load_strategy, node_name
-from graph.watching import Clock, Watcher
+from graph.routes import Route
+from graph.state import AgentState, Update
+from graph.stops import change_state
+from graph.strategies import Strategy, load_strategy
+from graph.watching import Announcing, Clock, Watcher
 from providers.chat import ChatModel
 from providers.choice import choose_models
 from providers.embedders import Embedder
@@ -29,6 +30,7 @@ from stores.bundle import Stores
 from stores.checkpoints import Checkpoints
 from stores.config import PATH_SETTINGS, load_config
 from stores.home import Home
+from stores.position import position
 from stores.recall import Recall
 
 THREAD = "mind"
@@ -39,31 +41,57 @@ class Agent:
     graph: Graph
     context: Context
     checkpoints: Checkpoints
+    strategy: Strategy = field(default_factory=Strategy)
 
     @property
     def config(self) -> RunnableConfig:
         return {"configurable": {"thread_id": THREAD}}
 
-    def is_mid_cycle(self) -> bool:
-        """Whether the checkpoints hold a half-done cycle to go on with. If they disagree with the ledger, it wins."""
-        snapshot, ledger = self.graph.get_state(self.config), self.context.stores.ledger
-        values = snapshot.values
-        if values.get("open"):
-            steps = ledger.of_cycle(values["cycle"], "step")
-            trusted = values["cycle"] > ledger.cycle and any(step.data["next"] in snapshot.next for step in steps)
-        else:
-            trusted = values.get("cycle", 0) == ledger.cycle
-        if not trusted:
-            self.checkpoints.delete_thread(THREAD)
-        return trusted and bool(snapshot.next)
+    @property
+    def next_node(self) -> str | None:
+        """The node that the graph has stopped before, if it is in mid-cycle."""
+        return next(iter(self.graph.get_state(self.config).next), None)
 
-    def cycle(self, *, resume: bool | None = None) -> AgentState:
-        """Run one cycle, or the rest of an interrupted one."""
+    def is_mid_cycle(self) -> bool:
+        """Whether there is a half-done cycle to go on with. If the checkpoints disagree with the ledger, it wins."""
+        snapshot, ledger = self.graph.get_state(self.config), self.context.stores.ledger
+        values, stop = snapshot.values, position(ledger)
+        if stop is None:
+            trusted = not values.get("open") and values.get("cycle", 0) == ledger.cycle
+            if not trusted:
+                self.checkpoints.delete_thread(THREAD)
+            return trusted and bool(snapshot.next)
+        updated = (snapshot.metadata or {}).get("source") == "update" and values.get("cycle") == stop.cycle
+        if updated and snapshot.next and snapshot.next[0] not in stop.ran:
+            return True  # `update_state` was called, and the next node records what it changed
+        if snapshot.next != (going_on(stop, self._mind),) or values != stop.state:
+            self._invoke(stop.state, interrupt_before="*")
+        return True
+
+    def cycle(self, *, resume: bool | None = None, breaks: Sequence[str] = ()) -> AgentState:
+        """Run one cycle, or the rest of an interrupted one. It stops early before any node in `breaks`."""
         resume = self.is_mid_cycle() if resume is None else resume
-        state: Any = self.graph.invoke(None if resume else {}, self.config, context=self.context, durability="sync")
-        if state["cycle"] % 10 == 0:
+        return self._invoke(None if resume else {}, interrupt_before=list(breaks) or None)
+
+    def step(self) -> AgentState:
+        """Run one node."""
+        return self._invoke(None if self.is_mid_cycle() else {}, interrupt_after="*")
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        """Set keys of the state at a stop. The change is in the ledger when this returns."""
+        change_state(self.context, {name: route for name, (_, route) in self._mind.items()}, changes)
+        if stop := position(self.context.stores.ledger):
+            self._invoke(stop.state, interrupt_before="*")
+
+    @property
+    def _mind(self) -> Wiring:
+        return wiring(self.strategy.nodes, self.strategy.routes)
+
+    def _invoke(self, given: Any, **stops: Any) -> AgentState:
+        state: Any = self.graph.invoke(given, self.config, context=self.context, durability="sync", **stops)
+        if state and not state["open"] and state["cycle"] % 10 == 0:
             self.checkpoints.thin(self.context.settings.keep_checkpoints)
-        return state  # type: ignore[no-any-return]
+        return cast(AgentState, state or {})
 
 
 @dataclass(frozen=True)
@@ -81,15 +109,16 @@ def open_agent(
     home: Home | Path | str,
     *,
     settings: Mapping[str, Any] | None = None,
-    nodes: Mapping[str, Node] | None = None,
+    nodes: Mapping[str, Callable[..., Update | None]] | None = None,
+    routes: Mapping[str, Route] | None = None,
     swaps: tuple[str, ...] = (),
     parts: Parts = Parts(),
 ) -> Iterator[Agent]:
-    """`settings` count as flags. `nodes` and `swaps` (NAME=FILE.py:FUNCTION) replace nodes of the strategy."""
+    """`settings` count as flags. `nodes`, `routes` and `swaps` (NAME=FILE.py:FUNCTION) change the strategy."""
     home = home if isinstance(home, Home) else Home(Path(home).expanduser().resolve())
     clock, watcher = parts.clock or Clock(), parts.watcher or Watcher()
     strategy = load_strategy(load_config(home, settings).settings.strategy, swaps)
-    strategy = replace(strategy, nodes=strategy.nodes | {node_name(name): node for name, node in (nodes or {}).items()})
+    strategy = strategy.changed(nodes or {}, routes or {})
     config = load_config(home, settings, strategy.settings)
     for warning in config.warnings:
         watcher.notice(warning)
@@ -102,6 +131,7 @@ def open_agent(
         stack.enter_context(home.lock())
         stores = stack.enter_context(Stores(home, config.settings, clock.now))
         stores.ledger.listeners.append(watcher.event)
+        watcher = Announcing(watcher, stores.ledger)
         _note_run(stores, config.settings, settings or {}, strategy)
 
         def warn(text: str) -> None:
@@ -115,7 +145,7 @@ def open_agent(
         stack.callback(context.model.close)
         checkpoints = Checkpoints(home.checkpoints)
         stack.callback(checkpoints.conn.close)
-        yield Agent(build_graph(strategy.nodes, checkpoints), context, checkpoints)
+        yield Agent(build_graph(strategy.nodes, checkpoints, strategy.routes), context, checkpoints, strategy)
 
 
 def _note_run(stores: Stores, settings: Settings, flags: Mapping[str, Any], strategy: Strategy) -> None:

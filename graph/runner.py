@@ -15,7 +15,7 @@ from stores.instructions import read_instructions
 from stores.memories import PERSON
 from stores.problem import Problem
 
-Ending = Literal["cycles", "done", "time"]
+Ending = Literal["cycles", "done", "time", "break"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Limits:
     cycles: int = 0
     seconds: float = 0
     until_done: bool = False
+    breaks: tuple[str, ...] = ()
+    """Nodes to stop before."""
 
 
 class Runner:
@@ -54,7 +56,8 @@ class Runner:
             ending = self._loop()
         if self._timed:
             self._timed.close()
-        stores.ledger.set("goals of the run", {})
+        if ending != "break":
+            stores.ledger.set("goals of the run", {})
         self._context.recall.catch_up(batches=16)
         self._context.recall.finish()
         stores.logs.publish()
@@ -92,9 +95,11 @@ class Runner:
             budgets.check_before_cycle(self._context)
             self._context.connect()
             began = clock.now()
-            state = self._agent.cycle(resume=resume)
+            state = self._agent.cycle(resume=resume, breaks=self.limits.breaks)
             resume, took = False, clock.now() - began
             self._stores.spending.add(seconds=max(0, took))
+            if self.limits.breaks and self._agent.next_node:
+                return "break"
             self.cycles += 1
 
     def _ending(self) -> Ending | None:

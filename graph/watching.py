@@ -2,7 +2,8 @@
 
 import time
 
-from stores.ledger import Event
+from stores.activity import announce_wait
+from stores.ledger import Event, Ledger
 
 
 class Watcher:
@@ -22,6 +23,29 @@ class Watcher:
 
     def waiting(self, reason: str, seconds: float | None) -> None:
         """Nothing will happen for a while."""
+
+
+class Announcing(Watcher):
+    """Passes everything on, and tells the ledger of each wait, so that `status` can see it."""
+
+    def __init__(self, watcher: Watcher, ledger: Ledger) -> None:
+        self._watcher, self._ledger = watcher, ledger
+
+    def phase(self, cycle: int, node: str) -> None:
+        self._watcher.phase(cycle, node)
+
+    def text(self, piece: str) -> None:
+        self._watcher.text(piece)
+
+    def event(self, event: Event) -> None:
+        self._watcher.event(event)
+
+    def notice(self, text: str) -> None:
+        self._watcher.notice(text)
+
+    def waiting(self, reason: str, seconds: float | None) -> None:
+        announce_wait(self._ledger, reason, seconds)
+        self._watcher.waiting(reason, seconds)
 
 
 class Clock:
