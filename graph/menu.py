@@ -20,6 +20,7 @@ SMALL_MODEL = 3.5e9
 SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])")
 GUIDED_STEPS = 8
 MOST_CHOICES = 40
+OWN_NOTE = 80, 700
 LONGEST_LINE = 160
 ASKS_FOR_NEW_TEXT = re.compile(r"\b(?:create|(?:re|over)?write|save|record|store|copy|sort|translate)\b", re.IGNORECASE)
 ASKS_FOR_DELETION = re.compile(r"\b(?:delete|remove|erase|clean|rename|move)\b", re.IGNORECASE)
@@ -55,9 +56,10 @@ def is_guided(context: Context) -> bool:
 def _read_lately(context: Context) -> list[str]:
     """The files that were read for this goal and are still in the window as they are on disk."""
     began = context.transcript.messages[0].cycle if context.transcript.messages else 0
+    began = max(began, context.state["stall"]["fresh"]) if context.goal else began
     read: dict[str, None] = {}
     for step in context.stores.trail.recent(MOST_CHOICES):
-        if step.cycle >= max(began, context.state["stall"]["fresh"]) and step.type == "read_file":
+        if step.cycle >= began and step.type == "read_file":
             read[step.target] = None
         elif step.ok and step.type in CHANGING:
             read.pop(step.target, None)
@@ -78,6 +80,8 @@ def _grounded(whole: Menu, context: Context) -> Menu:
         named = located(context, requests_of(context, context.goal))[0] if context.goal else []
         _allow(offer, "read_file", path=[name for name in dict.fromkeys([*named, *files]) if name not in read])
         _allow(offer, "delete_file", path=files)
+        if not files:
+            offer.pop("search_files", None)
         _allow(offer, "read_file_range", path=[name for name in files if _size(policy.base / name) > context.room / 2])
         _allow(
             offer,
@@ -142,11 +146,24 @@ def _in_order(grounded: Menu, goal: Goal, context: Context) -> Menu:
 
 
 def as_schema(offer: Menu, context: Context) -> dict[str, Any]:
-    choices = []
+    choices, guided = [], is_guided(context)
     for name, allowed in offer.items():
         schema = context.catalog.schema(name)
         properties = schema["properties"] | {key: {"type": "string", "enum": values} for key, values in allowed.items()}
         if allowed and name == "read_file":
             del properties["line"]
+        if guided and name in ("write_file", "append_file"):
+            properties |= _writing_limits(allowed, context)
         choices.append(context.stores.ledger.secrets.mask(schema | {"properties": properties}))
     return {"anyOf": choices}
+
+
+def _writing_limits(allowed: dict[str, list[str]], context: Context) -> dict[str, Any]:
+    """Left to itself, a small model names files where it may not write, and fills them with a title or without end."""
+    limits: dict[str, Any] = {}
+    if not (context.goal and context.goal.persons):
+        limits["content"] = {"type": "string", "minLength": OWN_NOTE[0], "maxLength": OWN_NOTE[1]}
+        if "path" not in allowed and not any(map(context.policy.is_outside, context.policy.roots)):
+            folders = "|".join(map(context.policy.name, context.policy.roots))
+            limits["path"] = {"type": "string", "pattern": f"^({folders})/[A-Za-z0-9_./-]{{1,60}}$"}
+    return limits

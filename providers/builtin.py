@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 import secrets
 import subprocess
 import sys
@@ -54,6 +55,8 @@ class Builtin:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
+                # OpenMP's threads otherwise spin for so long that any other load slows the model several times over.
+                env={"GOMP_SPINCOUNT": "5000", **os.environ},
                 start_new_session=True,
             )
         assert process.stdin and process.stdout

@@ -156,13 +156,6 @@ class Memories:
     def after(self, number: int, limit: int) -> list[Memory]:
         return self._select("id > ? AND forgotten IS NULL ORDER BY id LIMIT ?", number, limit)
 
-    def matching(self, words: list[str], count: int) -> dict[int, float]:
-        """The memories that match these words best, with their BM25 scores."""
-        if not words:
-            return {}
-        sql = "SELECT rowid, -rank FROM memory_words WHERE memory_words MATCH ? ORDER BY rank LIMIT ?"
-        return dict(self._ledger.rows(sql, " OR ".join(f'"{word}"' for word in words[:64]), count))
-
     def newest_id(self) -> int:
         return int(self._ledger.value("SELECT max(id) FROM memories") or 0)
 

@@ -162,10 +162,10 @@ def test_the_agent_can_read_itself_write_its_journal_and_speak_but_never_sees_a_
         decision("write_journal", text="Saw a heron."),
         decision("say", text="Hello."),
     ]
-    model = run(home, script)
+    model = run(home, script, deep_reflect_every=4)
     prompt = model.prompts()[-1]
     assert "temperature=0.4" in prompt and "allow_gate:" in prompt and "read_self 2 of 2" in prompt
-    assert len(model.prompts("deep_reflect")) == 1
+    assert len(model.prompts("deep_reflect")) == 2  # after reading its memory, and when due
     assert "Saw a heron." in next(home.root.glob("journal/*.md")).read_text()
     assert not results(home)[4]["ok"] and file.read_text() == "key=fake-heron-7731\n"
     stored = [path for path in home.root.rglob("*") if path.is_file() and path != file]

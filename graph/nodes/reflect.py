@@ -52,13 +52,14 @@ def due(state: AgentState, step: Footstep, level: int, context: Context) -> list
         names.clear()
     if state["outcome"] and context.result_of(state["outcome"]).review and context.settings.meta_review_every:
         names.add("meta_review")
-    if (
-        step.progress
-        and step.type == "read_self"
-        and step.target in ("memory", "all")
-        and context.settings.deep_reflect_every
-    ):
-        names.add("deep_reflect")  # which refreshes the self-summary
+    if step.progress and step.type == "read_self" and step.target in ("", "memory", "all") and _summary_is_old(context):
+        names.add("deep_reflect")  # which refreshes it
     if context.transcript.size > FULL_ENOUGH * context.window.prompt_room:
         names.add("compact")
     return sorted(names)
+
+
+def _summary_is_old(context: Context) -> bool:
+    period = context.settings.deep_reflect_every
+    written = max((memory.cycle for memory in context.stores.memories.active("self_summary")), default=0)
+    return period > 0 and context.state["cycle"] - written >= 0.75 * period

@@ -4,12 +4,13 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
+from actions.finishing import named_files
 from graph.context import Context
 from graph.decisions import closed
 from graph.prompts import note, render
 from graph.state import AgentState, PlanStep, Update
 from stores.memories import AGENT
-from stores.words import clip, overlap, stems
+from stores.words import clip, stems
 
 MOST_STEPS = 4
 ASIDE_CYCLES = 4
@@ -40,8 +41,13 @@ def new_plan(state: AgentState, context: Context) -> Update:
 def adopt_project(text: str, context: Context) -> int | None:
     """Make it the agent's own goal, unless it was tried lately or a page may have put it in the model's head."""
     goals, text = context.stores.goals, clip(text, 240)
-    tried = any(overlap(stems(text), stems(goal.text)) > 0.7 for goal in goals.latest(12))
-    return None if tried or len(text.split()) < 3 or context.transcript.untrusted else goals.add(text, AGENT).id
+    tried = any(len(stems(text) - stems(goal.text)) <= 0.2 * len(stems(text)) for goal in goals.latest(12))
+    if tried or len(text.split()) < 3 or context.transcript.untrusted:
+        return None
+    if not any("/" in name for name in named_files(text)):  # without a file to show, nothing says when it is done
+        file = context.stores.home.artifacts / f"project-{context.state['cycle']}.md"
+        text = note.project(text.rstrip("."), context.policy.name(file))
+    return goals.add(text, AGENT).id
 
 
 def give_way(state: AgentState, context: Context) -> Update:
