@@ -34,7 +34,7 @@ def draw(
     traffic = _traffic(flag, cycle) if cycle or counts else Traffic(Counter(), Counter(), {})
     _add_what_ran(graph, traffic)
     figures = {
-        name: f"{times:,} runs · " * (not cycle) + milliseconds(traffic.ms[name] / times)
+        name: f"{times:,}× · " * (not cycle) + milliseconds(traffic.ms[name] / times)
         for name, times in traffic.nodes.items()
     }
     if form == "json":

@@ -106,6 +106,8 @@ def describe(event: Event) -> str:
             return f"request {data['id']} {data['status']}: {data['reason']}"
         case "audit":
             return f"audit: {data['action']} {data['status']}: {data['detail']}"
+        case "recall":
+            return f'recall for "{clip(data["query"], 120)}": {len(data["hits"])} found'
         case "step":
             return f"{event.node} → {data['next']} {data.get('why', '')}"
     said = data.get("text") or data.get("error") or data.get("reason")

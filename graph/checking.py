@@ -3,7 +3,7 @@
 import json
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, NoReturn, Union, cast, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, Literal, NoReturn, Union, cast, get_args, get_origin, get_type_hints
 
 from graph.state import AgentState, Update
 from stores.config import suggest
@@ -61,7 +61,7 @@ def _fits(value: Any, hint: Any) -> bool:
         return isinstance(value, list) and all(_fits(item, arguments[0]) for item in value)
     if origin is dict:
         return isinstance(value, dict) and all(_fits(item, arguments[1]) for item in value.values())
-    if is_typeddict(hint):
+    if hasattr(hint, "__required_keys__"):
         whole = isinstance(value, dict) and hint.__required_keys__ <= value.keys()
         return whole and all(_fits(value[key], part) for key, part in _hints(hint).items() if key in value)
     return hint is Any or isinstance(value, (int, float) if hint is float else hint)
@@ -73,7 +73,7 @@ def _described(hint: Any) -> str:
         return " or ".join(map(repr if origin is Literal else _described, arguments))
     if origin is list:
         return f"a list of {_described(arguments[0])}"
-    if is_typeddict(hint):
+    if hasattr(hint, "__required_keys__"):
         required = ((key, part) for key, part in _hints(hint).items() if key in hint.__required_keys__)
         return "{" + ", ".join(f"{key}: {_described(part)}" for key, part in required) + "}"
     return "null" if hint is type(None) else str(hint) if origin else hint.__name__

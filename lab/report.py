@@ -18,7 +18,7 @@ from stores.versions import UNKEPT
 MOST_LISTED = 50
 LONGEST_CHECKED = 500_000
 PROSE = (".md", ".markdown", ".txt", ".rst", ".html")
-MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\d)[.)](?= |$)")
+MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
 
 
 def gather(stores: Stores, settings: Settings, first: int) -> dict[str, Any]:
@@ -98,7 +98,8 @@ def _unfetched(stores: Stores, cited: list[tuple[str, list[str]]]) -> list[dict[
 
 
 def _as_markdown_text(value: object) -> str:
-    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(str(value).split()))
+    text = MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)  # or it would begin a numbered list
 
 
 def render(report: dict[str, Any], form: str) -> str:
