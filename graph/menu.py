@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from actions.finishing import ASKS_FOR_CHANGE, CHANGING, located, requests_of
+from actions.provenance import addresses_in
 from actions.reading import searchable, visible
 from graph.context import Context
 from graph.state import AgentState
@@ -114,7 +115,7 @@ def _allow(offer: Menu, action: str, **values: list[str]) -> None:
 
 
 def _in_order(grounded: Menu, goal: Goal, context: Context) -> Menu:
-    """At the start of a goal: read the files that it names, then make the change that it asks for."""
+    """At the start of a goal: read the files and pages that it names, then make the change that it asks for."""
     steps = context.stores.trail.towards(goal.id, GUIDED_STEPS)
     if len(steps) >= GUIDED_STEPS:
         return grounded
@@ -122,12 +123,12 @@ def _in_order(grounded: Menu, goal: Goal, context: Context) -> Menu:
     existing, absent = located(context, asked)
     visited = {step.target for step in steps}
     leads = [name for name in located(context, " ".join(context.state["suggestions"]))[0] if not steps]
-    if (
-        (unread := [name for name in existing or leads if name not in visited])
-        and "read_file" in grounded
-        and not changed
+    for action, argument, named in (
+        ("read_file", "path", existing or leads),
+        ("fetch_url", "url", addresses_in(goal.text)),
     ):
-        return {"read_file": {"path": unread}}
+        if (unread := [name for name in named if name not in visited]) and action in grounded and not changed:
+            return {action: {argument: unread}}
     if not absent and (changed or not ASKS_FOR_CHANGE.search(asked)):
         return grounded
     kinds = context.catalog.kinds
