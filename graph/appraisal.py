@@ -1,6 +1,7 @@
 """Judges cycles by whether they got anywhere, and so finds runaways of every shape."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ from stores.words import clip, digest, overlap, stems
 
 HORIZON = 40
 """A result that came within this many cycles, and since the last fresh start, is nothing new."""
+TIMES = re.compile(r"\d+(?:[.:]\d+)+")
+"""Clock readings and durations, which differ each time that a command runs."""
 SAME_QUESTION = 0.6
 RECOVERED_AFTER = 3
 PATIENCE_AFTER_REPLAN = 3
@@ -44,9 +47,16 @@ def fingerprint(action: Mapping[str, Any], context: Context) -> str:
     rest = {key: value for key, value in action.items() if key not in ("path", "reason", "ms")}
     if kind in ("think", "self_dialogue"):
         rest["about"] = sorted(stems(context.summary))
-    if kind in ("read_file", "read_file_range", "list_dir") and "\0" not in target:
+    if kind in ("read_file", "read_file_range", "list_dir") and not _looks_at_itself(action, context):
         rest["version"] = disk.signature(context.policy.base / target)  # a file that has changed is worth another look
     return digest(target + json.dumps(rest, sort_keys=True))
+
+
+def _looks_at_itself(action: Mapping[str, Any], context: Context) -> bool:
+    """The agent's own records change with every cycle, which does not make looking at them again worth anything."""
+    home, place = context.stores.home, context.policy.base / target_of(action, context)
+    in_records = place.is_relative_to(home.root) and not any(map(place.is_relative_to, home.work_folders))
+    return action.get("type") in ("read_self", "recall") or ("path" in action and in_records)
 
 
 def is_runaway(state: AgentState, context: Context) -> bool:
@@ -71,7 +81,10 @@ def footstep(state: AgentState, context: Context) -> Footstep:
     assert outcome
     result = context.result_of(outcome)
     kind = context.catalog.kinds.get(str(action.get("type")))
-    mark, seen = fingerprint(action, context), digest(result.text)
+    mark, seen = (
+        fingerprint(action, context),
+        digest(TIMES.sub("", result.text) if "command" in action else result.text),
+    )
     began = state["stall"]["fresh"]
     earlier = [step for step in context.stores.trail.recent(HORIZON) if step.ok and step.cycle >= began]
     if kind is None or not result.ok:
@@ -80,6 +93,8 @@ def footstep(state: AgentState, context: Context) -> Footstep:
         progress = _adds_memory(state, context)
     elif "bytes" in result.data or "goal" in result.data:  # a change is new unless this very one was made before
         progress = "goal" in result.data or all(step.fingerprint != mark for step in earlier)
+    elif _looks_at_itself(action, context):
+        progress = all(step.fingerprint != mark and step.result != seen for step in earlier)
     else:
         progress = all(step.result != seen for step in earlier)
     ending = "" if result.ok else f" ({clip(result.text, 70)})"

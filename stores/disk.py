@@ -59,7 +59,7 @@ def signature(path: Path) -> str:
     """A value that changes when the file does."""
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return ""
     return f"{status.st_mtime_ns}:{status.st_size}"
 

@@ -18,6 +18,8 @@ LOOPS = {
     "two reads in turn": [read("a"), read("b")],
     "four reads in turn": [read(name) for name in "abcd"],
     "a reworded search": [decision("search_files", query=q) for q in ("grey heron", "the Heron, grey", "grey herons")],
+    "reading itself": [decision("read_self", target="memory")],
+    "reading its own log": [decision("read_file", path="logs/cycles.jsonl")],
     "one append": [decision("append_file", path="workspace/a.txt", content="x")],
     "errors": [read(f"absent-{number}") for number in range(50)],
     "idle thinking": [decision("think", f"Musing number {number}.") for number in range(50)],
