@@ -110,8 +110,8 @@ def describe(event: Event) -> str:
             return f'recall for "{clip(data["query"], 120)}": {len(data["hits"])} found'
         case "step":
             return f"{event.node} → {data['next']} {data.get('why', '')}"
-    said = data.get("text") or data.get("error") or data.get("reason")
-    return f"{event.kind}: {said or json.dumps(data, ensure_ascii=False)}"
+    words = data.get("text") or data.get("error") or data.get("reason")
+    return f"{event.kind}: {words or json.dumps(data, ensure_ascii=False)}"
 
 
 def show_firsts(flag: Path | None, as_json: bool) -> None:

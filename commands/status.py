@@ -137,7 +137,7 @@ def _context_line(context: dict[str, Any]) -> str:
         context["cut_off"] and f"replies cut off lately: {context['cut_off']}",
         context["compacted"] and f"compacted in cycle {context['compacted']}",
     ]
-    return " · ".join(filter(None, parts))
+    return " · ".join(part for part in parts if part)
 
 
 def _risks(stores: Stores, state: dict[str, Any], budgets: dict[str, dict[str, float]]) -> list[str]:

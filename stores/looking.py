@@ -92,7 +92,8 @@ def own_last_run(stores: Stores) -> dict[str, Any]:
 def traffic(ledger: Ledger, first: int, last: int) -> Traffic:
     sql = "SELECT cycle, node, json_extract(data, '$.next'), json_extract(data, '$.ms') FROM events"
     rows = ledger.rows(f"{sql} WHERE cycle BETWEEN ? AND ? AND +kind = 'step' ORDER BY +id", first, last)
-    found, before = Traffic(Counter(), Counter(), {}), {}
+    found = Traffic(Counter(), Counter(), {})
+    before: dict[int, str] = {}
     for cycle, node, following, ms in rows:
         if not node.startswith(f"{BY_HAND}:") and before.get(cycle) != node:
             found.nodes[node] += 1
