@@ -9,6 +9,7 @@ from actions.catalog import label
 from graph import vitals
 from graph.context import Context
 from graph.decisions import memory_items
+from graph.menu import is_guided
 from graph.state import AgentState, Stall
 from stores import disk
 from stores.problem import Problem
@@ -123,6 +124,8 @@ def escalate(state: AgentState, step: Footstep, context: Context) -> tuple[Stall
     idle, errors = stall["idle"] + 1, 0 if step.ok or status == "queued" else stall["errors"] + 1
     patience = settings.runaway_idle_cycles - vitals.effects(state["vitals"], settings).impatience
     patience = min(patience, PATIENCE_AFTER_REPLAN) if stall["level"] else patience
+    if state["goal"] is None and is_guided(context):  # a small model does not find its own way out of idleness
+        patience = 1
     reason = ""
     if status == "runaway":
         reason = f"{label(state['action'])} keeps being repeated"

@@ -21,10 +21,11 @@ SMALL_MODEL = 3.5e9
 SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])")
 GUIDED_STEPS = 8
 MOST_CHOICES = 40
-OWN_NOTE = 80, 700
+LONGEST_OWN_NOTE = 600
 LONGEST_LINE = 160
 ASKS_FOR_NEW_TEXT = re.compile(r"\b(?:create|(?:re|over)?write|save|record|store|copy|sort|translate)\b", re.IGNORECASE)
 ASKS_FOR_DELETION = re.compile(r"\b(?:delete|remove|erase|clean|rename|move)\b", re.IGNORECASE)
+AIMLESS = ("observe", "read_self", "recall", "rest", "say", "self_dialogue", "write_journal")
 ABOUT_ITSELF = ("read_self", "write_skill")
 
 
@@ -40,7 +41,9 @@ def menu(state: AgentState, context: Context) -> Menu:
     if not is_guided(context):
         return whole
     offer = _grounded(whole, context)
-    if context.goal and state["stall"]["level"] == 0 and state["stall"]["errors"] < 2:
+    if context.goal is None:
+        offer = _exploring(offer, context)
+    elif state["stall"]["level"] == 0 and state["stall"]["errors"] < 2:
         offer = _in_order(offer, context.goal, context)
     return offer or whole
 
@@ -114,6 +117,17 @@ def _allow(offer: Menu, action: str, **values: list[str]) -> None:
         offer.pop(action, None)
 
 
+def _exploring(grounded: Menu, context: Context) -> Menu:
+    """With no goal, a small model may look at what is new. Once it only thinks, replan gives it a project."""
+    visited = {step.target for step in context.stores.trail.recent(MOST_CHOICES)}
+    offer = {name: values for name, values in grounded.items() if name not in (*CHANGING, *AIMLESS)}
+    if paths := offer.get("read_file", {}).get("path"):
+        _allow(offer, "read_file", path=[name for name in paths if name not in visited])
+    if "path" in offer.get("list_dir", {}):  # the folders are small, so the head of the prompt lists them
+        del offer["list_dir"]
+    return offer | {"think": {}}
+
+
 def _in_order(grounded: Menu, goal: Goal, context: Context) -> Menu:
     """At the start of a goal: read the files and pages that it names, then make the change that it asks for."""
     steps = context.stores.trail.towards(goal.id, GUIDED_STEPS)
@@ -147,24 +161,13 @@ def _in_order(grounded: Menu, goal: Goal, context: Context) -> Menu:
 
 
 def as_schema(offer: Menu, context: Context) -> dict[str, Any]:
-    choices, guided = [], is_guided(context)
+    choices, own_work = [], is_guided(context) and not (context.goal and context.goal.persons)
     for name, allowed in offer.items():
         schema = context.catalog.schema(name)
         properties = schema["properties"] | {key: {"type": "string", "enum": values} for key, values in allowed.items()}
         if allowed and name == "read_file":
             del properties["line"]
-        if guided and name in ("write_file", "append_file"):
-            properties |= _writing_limits(allowed, context)
+        if own_work and "content" in properties:  # with no request to meet, a small model writes on without end
+            properties["content"] = {"type": "string", "maxLength": LONGEST_OWN_NOTE}
         choices.append(context.stores.ledger.secrets.mask(schema | {"properties": properties}))
     return {"anyOf": choices}
-
-
-def _writing_limits(allowed: dict[str, list[str]], context: Context) -> dict[str, Any]:
-    """Left to itself, a small model names files where it may not write, and fills them with a title or without end."""
-    limits: dict[str, Any] = {}
-    if not (context.goal and context.goal.persons):
-        limits["content"] = {"type": "string", "minLength": OWN_NOTE[0], "maxLength": OWN_NOTE[1]}
-        if "path" not in allowed and not any(map(context.policy.is_outside, context.policy.roots)):
-            folders = "|".join(map(context.policy.name, context.policy.roots))
-            limits["path"] = {"type": "string", "pattern": f"^({folders})/[A-Za-z0-9_./-]{{1,60}}$"}
-    return limits

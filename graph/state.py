@@ -1,6 +1,8 @@
 """The graph's state: plain JSON values, and few. The transcript and whole results stay in the ledger."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict  # on Python 3.11, pydantic makes Studio's schema only from this one
 
 from actions.base import Status
 

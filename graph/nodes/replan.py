@@ -7,6 +7,7 @@ from langgraph.runtime import Runtime
 from actions.finishing import named_files
 from graph.context import Context
 from graph.decisions import closed
+from graph.menu import is_guided
 from graph.prompts import note, render
 from graph.state import AgentState, PlanStep, Update
 from stores.memories import AGENT
@@ -23,6 +24,9 @@ def replan(state: AgentState, runtime: Runtime[Context]) -> Update:
 
 def new_plan(state: AgentState, context: Context) -> Update:
     goal = context.goal
+    if goal is None and is_guided(context):  # its steps follow from the project, and its own would only mislead it
+        project = context.ask_text("project", done=[clip(old.text, 80) for old in context.stores.goals.latest(4)])
+        return {"plan": [], "goal": adopt_project(project, context)}
     actions = [name for name, kind in context.catalog.kinds.items() if not kind.idle]
     question = render("replan", reason=state["runaway"], goal=goal and clip(goal.text, 300), most=MOST_STEPS)
     answer = context.asker.ask(question, _schema(actions, with_project=goal is None)).value or {}
