@@ -52,6 +52,10 @@ class World(Protocol):
     def granted(self) -> Approval | None:
         """The person's yes, if this cycle is running an action that waited for one."""
 
+    @property
+    def guided(self) -> bool:
+        """Whether the model is so small that its choices are narrowed."""
+
     def ask_text(self, prompt: str, /, **values: Any) -> str:
         """Put one of the prompts to the model, for a short answer in words."""
 

@@ -75,7 +75,9 @@ class FinishGoal(finishing.FinishGoal):
 
     def _checks(self, world: World) -> bool:
         goal = world.goal
-        return bool(goal and goal.check and not finishing.lacking(world, goal, world.summary))
+        return bool(
+            goal and goal.check and not world.settings.dry_run and not finishing.lacking(world, goal, world.summary)
+        )
 
     def is_outside(self, world: World) -> bool:
         return self._checks(world)
@@ -84,7 +86,11 @@ class FinishGoal(finishing.FinishGoal):
         return check_approval(world.goal) if self._checks(world) else None
 
     def preview(self, world: World) -> str:
-        return f"Run the goal's check: {world.goal.check}" if world.goal else super().preview(world)
+        if (goal := world.goal) is None:
+            return super().preview(world)
+        snapshots = world.stores.snapshots
+        work = snapshots.diff(snapshots.changes(goal=goal.id), world.policy.base)
+        return f"Run the check of goal {goal.id} {commanding.place(world)}: {goal.check}\n{work}"
 
     def prepare(self, world: World) -> None:
         commanding.prepare(world)
@@ -105,6 +111,5 @@ class FinishGoal(finishing.FinishGoal):
         proof = f"The check `{command}` passed." + flag * bool(checked.changed_tests)
         note = f"Produced: {clip(', '.join(_changed(world, goal)) or 'no file', 130)}. Validated: {proof}"
         note += f" Uncertain: {clip(self.uncertain, 100).rstrip('.')}." * bool(self.uncertain)
-        world.stores.goals.close(goal, "done", note)
-        world.stores.memories.add("usefulness", f"Done: {clip(goal.text, 140)} {note}")
+        finishing.close_as_done(world, goal, note)
         return Result(f"That goal is finished. {proof}", {"goal": goal.id, "note": note, **data})

@@ -37,6 +37,13 @@ def approval() -> str | None:
     return f"The sandbox here ({rating.sandbox.name}) would let the command {', '.join(rating.gaps)}."
 
 
+def place(world: World) -> str:
+    """Where a command would run, for the person who is asked about it."""
+    network = "with" if world.settings.shell_network else "without"
+    folder = f"the project {world.policy.project}" if world.policy.project else "workspace/"
+    return f"in {folder}, {network} the network"
+
+
 def prepare(world: World) -> None:
     """Keep a copy of all that a command could change."""
     with suppress(OSError):  # `execute` tries again, and its failure is the action's

@@ -19,6 +19,7 @@ from stores.skills import NAME as SKILL_NAME
 from stores.skills import skill_text
 from stores.words import clip, first_bytes
 
+LINE_END = re.compile(r"[ \t,;]*(?:\r?\n|$)")
 PARSERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads, ".py": ast.parse}
 
 
@@ -48,6 +49,8 @@ class Saving(Action):
         except UnicodeEncodeError as error:
             what = f"{name} is saved as {file.encoding}, which has no {error.object[error.start]!r}."
             raise Problem(what, "Leave that character out.") from None
+        if file.raw and file.encode(file.raw) != path.read_bytes():
+            raise Problem(f"{name} has bytes that are not text, and saving it would alter them.", "Use another file.")
         if len(content) > disk.MAX_FILE_BYTES:
             raise Problem(f"{name} would be too large.", "Start another file.")
         review = path == world.stores.home.persona
@@ -62,6 +65,10 @@ class Editing(Saving):
 
     def _file(self, world: World) -> Path:
         return world.policy.resolve(self.path)
+
+    def refusal(self, world: World) -> str | None:
+        cached = self._file(world).is_relative_to(world.stores.home.web_cache)
+        return "Fetched pages cannot be changed. Write a file of your own." if cached else None
 
     def _open_or_start(self, world: World) -> tuple[Path, disk.TextFile]:
         path = self._file(world)
@@ -119,8 +126,13 @@ class EditCode(Editing):
             raise Problem("old_text is empty.", "Give the text to replace, or use append_file to add some.")
         pattern = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", self.old_text)))
         spans = [match.span(1) for match in re.finditer(f"(?=((?!(?<=\r)\n){pattern}))", file.raw)]
-        if len(spans) == 1:
-            return spans[0]
+        whole_lines = [
+            (start, end)
+            for start, end in spans
+            if not file.raw[file.raw.rfind("\n", 0, start) + 1 : start].strip() and LINE_END.match(file.raw, end)
+        ]
+        if len(spans) == 1 or (len(whole_lines) == 1 and world.guided):  # it was made to quote a whole line
+            return (spans if len(spans) == 1 else whole_lines)[0]
         text = world.stores.ledger.secrets.mask(file.text)
         lines = text.split("\n")
         if spans:

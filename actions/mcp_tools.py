@@ -1,5 +1,6 @@
 """The tools of MCP servers, as actions behind the same gate."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -53,6 +54,13 @@ def mcp_actions(
                 _declare(name, server, tool, lambda *call, c=client: portal.call(c.call_tool, *call)) for tool in wanted
             ]
         yield kinds
+
+
+def server_files(servers: Mapping[str, McpServer]) -> list[Path]:
+    """The programs and scripts that the servers are started from. They run outside the sandbox."""
+    return [
+        Path(word) for server in servers.values() for word in (server.command, *server.args) if os.path.isfile(word)
+    ]
 
 
 async def _all_tools(client: Any) -> list[Any]:

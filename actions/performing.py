@@ -32,6 +32,8 @@ def perform(world: World, catalog: Catalog, chosen: Mapping[str, Any]) -> Result
     ledger = world.stores.ledger
     if intent := ledger.recorded("intent"):
         intent = ledger.recorded("intent") or intent  # an outside effect can go on to write a file
+        if world.settings.dry_run:  # the intent is the real home's, copied with its ledger
+            return _audited(world, chosen, UNKNOWN)
         if "change" not in intent.data:
             with suppress(Problem):  # the action may have been switched off since
                 catalog.parse(chosen).recover(world)
@@ -47,7 +49,8 @@ def perform(world: World, catalog: Catalog, chosen: Mapping[str, Any]) -> Result
     try:
         result = action.run(world)
         if result.write and world.settings.dry_run and world.policy.is_outside(result.write.path):
-            return _audited(world, chosen, replace(result, write=None, data=result.data | {"simulated": True}))
+            text = f"{result.text} (This is a dry run, so the file stays as it was.)"
+            return _audited(world, chosen, Result(text, result.data | {"simulated": True}))
         change = _plan(world, result.write) if result.write else None
     except (Problem, OSError) as error:
         result, change = _failure(error), None

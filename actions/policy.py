@@ -143,7 +143,8 @@ class Policy:
 
     def is_foreign(self, folder: str) -> bool:
         """Whether what a folder holds makes it read-only."""
-        return guarded.is_bare_repository(folder) or guarded.is_home(folder)
+        installed = os.path.basename(folder) == "node_modules" or os.path.isfile(f"{folder}/pyvenv.cfg")
+        return installed or guarded.is_bare_repository(folder) or guarded.is_home(folder)
 
     def refusal(self, action: Action) -> str | None:
         """Why an action may not run, and what to do instead. None if it may."""

@@ -11,17 +11,27 @@ MOST_WAITING = 20
 QUEUED = "That waits for the person's approval, and will run by itself if they give it. Do something else meanwhile."
 
 
+def _without_reason(action: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in action.items() if key != "reason"}
+
+
 def hold_back(world: World, action: Action, chosen: Mapping[str, Any]) -> Result | None:
     """What the model is told instead of a result, or None if the action may run now."""
     approvals, granted = world.stores.approvals, world.granted
-    reason = action.approval(world)
-    if not reason and not granted:
+    reason, what = action.approval(world), _without_reason(chosen)
+    # Once the person has been asked, their answer counts even if the action would by now need none.
+    asked = [
+        old
+        for old in (*approvals.having("denied"), *approvals.having("waiting"))
+        if _without_reason(old.action) == what
+    ]
+    if not (reason or granted or asked):
         return None
     try:
         preview = world.stores.ledger.secrets.mask(action.preview(world))
     except (Problem, OSError) as error:
         return Result(f"Error: {error}", status="failed")
-    if granted and granted.preview == preview:
+    if (granted.preview == preview) if granted else (not reason and all(old.preview != preview for old in asked)):
         return None
     if not granted and (no := next((old for old in approvals.having("denied") if old.preview == preview), None)):
         return Result(

@@ -74,7 +74,9 @@ def excerpt(world: World, name: str, start: int, length: int | None = None) -> R
     body = f"{name}{part} contains:\n{shown.rstrip()}" if text.strip() else f"{name} is empty."
     if end < len(text):
         body += f"\n[{len(text) - end} more characters: read_file_range(path={name}, start={end})]"
-    from_web = world.stores.home.may_quote_the_web(path) or UNTRUSTED_MARK in shown
+    home = world.stores.home
+    quoting = home.is_record(path) and world.stores.ledger.get("has met untrusted text", False)
+    from_web = path.is_relative_to(home.web_cache) or UNTRUSTED_MARK in shown or quoting
     return Result(body, {"path": name, "start": start, "length": len(shown)}, source=name, untrusted=from_web)
 
 

@@ -20,10 +20,11 @@ from graph.runner import Limits, Runner
 from graph.strategies import node_name
 from lab.report import gather, short_form
 from stores import disk
-from stores.bundle import copy_home
+from stores.bundle import Stores, copy_home
 from stores.config import find_home, load_config
 from stores.home import Home
 from stores.ledger import Event
+from stores.position import position
 from stores.problem import Problem
 
 UNFINISHED = 3
@@ -45,8 +46,9 @@ def run_agent(flag: Path | None, order: Order) -> int:
     home, watcher = find_home(flag, order.flags["project"]), view()
     if order.check and not order.goals:
         raise Problem("--check belongs to a goal, and none is given.", "Add --goal.")
+    flags = _with_unfinished_project(home, order.flags)
     # --protect adds to the patterns that are set elsewhere, and must not lift them.
-    flags = order.flags | {"protect": [*load_config(home).settings.protect, *(order.flags["protect"] or [])] or None}
+    flags |= {"protect": list(dict.fromkeys([*load_config(home).settings.protect, *(flags["protect"] or [])])) or None}
     settings = load_config(home, flags).settings
     goals = [within_limit(goal, settings) for goal in order.goals]
     if order.breaks and settings.dry_run:
@@ -62,6 +64,10 @@ def run_agent(flag: Path | None, order: Order) -> int:
                 flags |= settings.model_dump(include=settings.model_fields_set)
             opening = open_agent(where, settings=flags, swaps=tuple(order.swaps), parts=Parts(watcher=watcher))
             agent = stack.enter_context(opening)
+            project = agent.context.policy.project
+            agent.context.stores.ledger.set(
+                "project", project and {"project": str(project), "protect": settings.protect}
+            )
             if settings.dry_run:
                 _keep_dry_run_log(agent, home)
             if seconds:
@@ -72,6 +78,26 @@ def run_agent(flag: Path | None, order: Order) -> int:
     except KeyboardInterrupt:
         watcher.line(("Stopped." + " `mindloop run` goes on from here." * (not settings.dry_run), "bold"))
         return INTERRUPTED if order.until_done or settings.max_cycles or seconds else 0
+
+
+def _with_unfinished_project(home: Home, flags: dict[str, Any]) -> dict[str, Any]:
+    """Goals and requests that were made for one project go on there, and never in another folder."""
+    if not home.ledger.exists():
+        return dict(flags)
+    settings = load_config(home, flags).settings
+    with Stores(home, settings) as stores:
+        last, approvals = stores.ledger.get("project"), stores.approvals
+        goals = [goal for goal in stores.goals.open() if goal.persons]
+        if not last or not (
+            goals or approvals.having("waiting") or approvals.having("approved") or position(stores.ledger)
+        ):
+            return dict(flags)
+    if settings.project and str(Path(settings.project).expanduser().resolve()) != last["project"]:
+        fix = (
+            "Give this project a --home of its own, or first close those with `mindloop goal` and `mindloop approvals`."
+        )
+        raise Problem(f"This home has unfinished work in {last['project']}.", fix)
+    return flags | {"project": last["project"], "protect": flags["protect"] or last["protect"]}
 
 
 def _watch(runner: Runner, agent: Agent, watcher: Lines, home: Home) -> int:

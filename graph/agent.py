@@ -12,10 +12,11 @@ from langchain_core.runnables import RunnableConfig
 from actions.catalog import Catalog
 from actions.folders import project_of
 from actions.loading import load_actions
-from actions.mcp_tools import mcp_actions
+from actions.mcp_tools import mcp_actions, server_files
 from actions.policy import Policy
 from graph.build import Graph, Wiring, build_graph, going_on, wiring
 from graph.context import Context
+from graph.recalling import record_recalls
 from graph.routes import Route
 from graph.state import AgentState, Update
 from graph.stops import change_state
@@ -126,7 +127,7 @@ def open_agent(
     own_actions = [kind for file in files for kind in load_actions(file)]
     project_of(home, config.settings)  # a home inside the project is refused before it is made
     home.create()
-    policy = Policy(home, config.settings, [*strategy.files, *files])
+    policy = Policy(home, config.settings, [*strategy.files, *files, *server_files(config.settings.mcp_servers)])
     with ExitStack() as stack:
         stack.enter_context(home.lock())
         stores = stack.enter_context(Stores(home, config.settings, clock.now))
@@ -138,6 +139,7 @@ def open_agent(
             stores.ledger.note("error", error=text)
 
         recall = stack.enter_context(closing(Recall(stores, parts.embedder or Embedder(config.settings, warn), warn)))
+        recall = record_recalls(recall, stores.ledger)
         models = [parts.model] if parts.model else choose_models(config.settings, home.server_log, watcher.notice)
         tools = stack.enter_context(mcp_actions(config.settings.mcp_servers, home.mcp_log, warn))
         catalog = Catalog(config.settings, [*own_actions, *tools])

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from actions.catalog import label
+from actions.finishing import CHANGING
 from graph import vitals
 from graph.context import Context
 from graph.decisions import memory_items
-from graph.menu import is_guided
 from graph.state import AgentState, Stall
 from stores import disk
 from stores.problem import Problem
@@ -21,6 +21,7 @@ HORIZON = 40
 TIMES = re.compile(r"\d+(?:[.:]\d+)+")
 """Clock readings and durations, which differ each time that a command runs."""
 SAME_QUESTION = 0.6
+SAME_TEXT = 0.8
 RECOVERED_AFTER = 3
 PATIENCE_AFTER_REPLAN = 3
 
@@ -35,15 +36,24 @@ def target_of(action: Mapping[str, Any], context: Context) -> str:
     return next((clip(str(action[key]), 500) for key in ("url", "query", "command", "target") if key in action), "")
 
 
+def _rewords(text: str, earlier: str, alike: float) -> bool:
+    """Whether a text has mostly the words of an earlier one, and no new number."""
+    words, theirs = stems(text), stems(earlier)
+    return overlap(words, theirs) >= alike and all(word.isalpha() for word in words - theirs)
+
+
 def fingerprint(action: Mapping[str, Any], context: Context) -> str:
     """The same for an action and its rewordings."""
     kind, target = str(action.get("type")), target_of(action, context)
     if "query" in action:
-        words = stems(target)
-        numbers = {word for word in words if not word.isalpha()}
         for step in context.stores.trail.recent(8):
-            theirs = stems(step.target) if step.type == kind else set()
-            if overlap(words, theirs) >= SAME_QUESTION and numbers <= theirs:
+            if step.type == kind and _rewords(target, step.target, SAME_QUESTION):
+                return step.fingerprint
+    if kind == "write_file":
+        for event in context.stores.ledger.latest("cycle", 4):
+            old, step = event.data["decision"]["action"], context.stores.trail.at(event.cycle)
+            same_file = step and (step.type, step.target) == (kind, target)
+            if step and same_file and _rewords(str(action.get("content")), str(old.get("content")), SAME_TEXT):
                 return step.fingerprint
     rest = {key: value for key, value in action.items() if key not in ("path", "reason", "ms")}
     if kind in ("think", "self_dialogue"):
@@ -96,8 +106,10 @@ def footstep(state: AgentState, context: Context) -> Footstep:
         progress = "goal" in result.data or all(step.fingerprint != mark for step in earlier)
     elif _looks_at_itself(action, context):
         progress = all(step.fingerprint != mark and step.result != seen for step in earlier)
-    else:
-        progress = all(step.result != seen for step in earlier)
+    else:  # seeing what a pointless change did to a file is no progress either
+        touched = [step for step in earlier if step.target == target_of(action, context)]
+        pointless = bool(touched) and touched[-1].type in CHANGING and not touched[-1].progress
+        progress = not pointless and all(step.result != seen for step in earlier)
     ending = "" if result.ok else f" ({clip(result.text, 70)})"
     return Footstep(
         cycle=state["cycle"],
@@ -121,10 +133,12 @@ def escalate(state: AgentState, step: Footstep, context: Context) -> tuple[Stall
         level = 0 if momentum >= RECOVERED_AFTER or step.type == "finish_goal" else min(1, stall["level"])
         return {**stall, "idle": 0, "errors": 0, "level": level, "momentum": momentum, "since": step.cycle}, ""
     status = state["outcome"].get("status") if state["outcome"] else None
-    idle, errors = stall["idle"] + 1, 0 if step.ok or status == "queued" else stall["errors"] + 1
+    # A cycle that asked the model several times uses up that much more patience.
+    calls = max(1, len(context.stores.ledger.of_cycle(step.cycle, "reply")))
+    idle, errors = stall["idle"] + calls, 0 if step.ok or status == "queued" else stall["errors"] + 1
     patience = settings.runaway_idle_cycles - vitals.effects(state["vitals"], settings).impatience
     patience = min(patience, PATIENCE_AFTER_REPLAN) if stall["level"] else patience
-    if state["goal"] is None and is_guided(context):  # a small model does not find its own way out of idleness
+    if state["goal"] is None and context.guided:  # a small model does not find its own way out of idleness
         patience = 1
     reason = ""
     if status == "runaway":
@@ -134,7 +148,13 @@ def escalate(state: AgentState, step: Footstep, context: Context) -> tuple[Stall
     elif idle >= patience or stall["level"] > 1:
         reason = "the last steps gave nothing new"
     if reason:
-        return {**stall, "idle": 0, "errors": 0, "level": stall["level"] + 1, "momentum": 0}, reason
+        return {
+            **stall,
+            "idle": 0,
+            "errors": 0,
+            "level": stall["level"] + (calls if stall["level"] > 1 else 1),
+            "momentum": 0,
+        }, reason
     return {**stall, "idle": idle, "errors": errors, "momentum": 0}, ""
 
 
@@ -142,7 +162,7 @@ def _adds_memory(state: AgentState, context: Context) -> bool:
     """Whether the decision saves something that is more than a rewording of what is known."""
     for kind, text in memory_items(state["decision"]):
         words, known = stems(text), context.stores.memories.active(kind)[-20:]
-        fresh = not any(words <= stems(memory.text) for memory in known)
+        fresh = not any(words <= stems(memory.text) or _rewords(text, memory.text, SAME_TEXT) for memory in known)
         if kind != "working_summary" and fresh and not context.stores.memories.knows(kind, text):
             return True
     return False

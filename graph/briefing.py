@@ -36,7 +36,7 @@ class Briefing:
         text = self._fitted(result.text)
         if result.untrusted:
             text = note.untrusted(result.source, re.sub(r"(?i)untrusted\s+text", "text", text))
-        self._transcript.append("user", text, {UNTRUSTED: result.source} if result.untrusted else {})
+        self._transcript.append("user", text, {UNTRUSTED: result.source or "an action"} if result.untrusted else {})
 
     def _fitted(self, text: str) -> str:
         room = self._context.window.result_room
@@ -56,7 +56,7 @@ class Briefing:
         context, transcript = self._context, self._transcript
         carried = [message for message in transcript.unanswered if message.topics.keys() <= {UNTRUSTED}]
         if transcript.messages:
-            context.stores.ledger.note("compaction", reason=reason, tokens=context.window.estimate(transcript.size))
+            context.stores.ledger.record("compaction", reason=reason, tokens=context.window.estimate(transcript.size))
         transcript.start(*head.write_head(context))
         if recent := context.stores.trail.recent(context.settings.recent_log_cycles):
             recap = first_bytes(note.recap(recent[::-1]), context.window.share(0.08))
@@ -85,7 +85,10 @@ class Briefing:
                 tell(note.refused(label(no.action), clip(no.comment, 300)), {f"approval {no.id}": ""})
         self._tell_memories()
         if state["plan"]:
-            tell(note.plan(state["plan"][0]), {"plan": repr(state["plan"])})
+            following = state["plan"][0]
+            mark = {UNTRUSTED: following["source"]} if "source" in following else {}
+            if self._transcript.told.get("plan") != repr(state["plan"]):
+                tell(note.plan(following), {"plan": repr(state["plan"]), **mark})
         if fresh := [text for text in state["suggestions"] if f"suggestion {text}" not in self._transcript.told]:
             links = {UNTRUSTED: text for text in fresh if text.startswith(("http://", "https://"))}  # noqa: B035
             tell(note.suggestions(fresh), {f"suggestion {text}": "" for text in fresh} | links)

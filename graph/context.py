@@ -1,5 +1,6 @@
 """The services that a node reaches through `runtime.context`."""
 
+import re
 from dataclasses import asdict, dataclass
 from random import Random
 from typing import Any, TypeVar
@@ -30,6 +31,8 @@ from stores.words import clip
 Shape = TypeVar("Shape", bound=BaseModel)
 POLL_SECONDS = 0.25
 BLIP_SECONDS = 2
+SMALL_MODEL = 3.5e9
+SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])")
 
 
 class TimeIsUp(Exception):
@@ -92,6 +95,15 @@ class Context:
         approval = self.stores.approvals.get(number) if (number := self.state["approval"]) else None
         return approval if approval and approval.status == "approved" else None
 
+    @property
+    def guided(self) -> bool:
+        if self.settings.guidance != "auto":
+            return self.settings.guidance == "on"
+        size = self.model.parameters
+        if not size and (named := SIZE_IN_NAME.search(self.model.name.lower())):
+            size = float(named[1]) * {"b": 1e9, "m": 1e6}[named[2]]
+        return 0 < size < SMALL_MODEL
+
     def random(self) -> Random:
         """A source of chance that gives the same draws when this node of this cycle is run again."""
         return Random(f"{self.settings.seed} {self.stores.ledger.cycle} {self.stores.ledger.node}")
@@ -145,6 +157,8 @@ class Context:
 
     def outcome_of(self, result: Result) -> Outcome:
         """Put a result in the ledger, and give what the state keeps of it."""
+        if result.untrusted:
+            self.stores.ledger.set("has met untrusted text", True)
         event = self.stores.ledger.record("result", **asdict(result))
         return {"ok": result.ok, "status": result.status, "text": clip(event.data["text"], 200), "result": event.id}
 

@@ -7,7 +7,6 @@ from actions.catalog import label
 from graph import appraisal, vitals
 from graph.context import Context
 from graph.prompts import note
-from graph.recalling import record_recalls
 from graph.state import CARRIED, AgentState, Update, calm, failed
 from stores.bundle import Stores
 from stores.instructions import read_instructions
@@ -20,9 +19,7 @@ def stimulus(stores: Stores) -> str:
     """A value that changes with each edit to agent.md, each message, goal and answer to a request."""
     instructions = read_instructions(stores.home.instructions)
     mail = stores.mailbox.waiting() or stores.mailbox.handled(1)
-    return digest(
-        f"{instructions} {mail[-1].id if mail else 0} {stores.goals.newest_given()} {stores.approvals.decisions()}"
-    )
+    return digest(f"{instructions} {mail[-1].id if mail else 0} {stores.goals.given()} {stores.approvals.decisions()}")
 
 
 def _blank(number: int) -> AgentState:
@@ -66,7 +63,6 @@ def begin(last: AgentState, context: Context, node: str) -> Update:
     number = stores.ledger.cycle
     # The ledger is the record: if the checkpoints are lost or behind, the state comes from there.
     state = _blank(number) | _carried(last if last.get("cycle") == number - 1 else stores.last_state())
-    context.recall = record_recalls(context.recall, stores.ledger)
     plant_seeds(stores)
     stores.snapshots.notice_outside_edits()
     stores.goals.follow(read_instructions(stores.home.instructions).goals)

@@ -4,8 +4,8 @@ import os
 from collections import Counter
 from itertools import islice
 
-from actions.finishing import located
 from actions.reading import searchable, visible
+from actions.requests import located
 from graph import vitals
 from graph.context import Context
 from graph.prompts import note

@@ -6,9 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from actions.finishing import ASKS_FOR_CHANGE, CHANGING, located, requests_of
+from actions.finishing import CHANGING
 from actions.provenance import addresses_in
 from actions.reading import searchable, visible
+from actions.requests import Request, located, request_of
 from graph.context import Context
 from graph.state import AgentState
 from stores.goals import Goal
@@ -17,14 +18,10 @@ from stores.tree import walk
 Menu = dict[str, dict[str, list[str]]]
 """The actions on offer and, for some of their arguments, the only values allowed."""
 
-SMALL_MODEL = 3.5e9
-SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])")
 GUIDED_STEPS = 8
 MOST_CHOICES = 40
 LONGEST_OWN_NOTE = 600
 LONGEST_LINE = 160
-ASKS_FOR_NEW_TEXT = re.compile(r"\b(?:create|(?:re|over)?write|save|record|store|copy|sort|translate)\b", re.IGNORECASE)
-ASKS_FOR_DELETION = re.compile(r"\b(?:delete|remove|erase|clean|rename|move)\b", re.IGNORECASE)
 AIMLESS = ("observe", "read_self", "recall", "rest", "say", "self_dialogue", "write_journal")
 ABOUT_ITSELF = ("read_self", "write_skill")
 
@@ -38,23 +35,17 @@ def menu(state: AgentState, context: Context) -> Menu:
     whole: Menu = {
         name: {} for name, kind in context.catalog.kinds.items() if name not in spent and kind.offered(context)
     }
-    if not is_guided(context):
+    if not context.guided:
         return whole
-    offer = _grounded(whole, context)
-    if context.goal is None:
+    request = request_of(context, context.goal) if context.goal else None
+    offer = _grounded(whole, request.existing if request else [], context)
+    if context.goal is None or request is None:
         offer = _exploring(offer, context)
-    elif state["stall"]["level"] == 0 and state["stall"]["errors"] < 2:
-        offer = _in_order(offer, context.goal, context)
+    elif "finish_goal" in offer and _is_only_fiddling(state, context.goal, context):
+        offer = {"finish_goal": {}}
+    elif state["stall"]["errors"] < 2 and (state["stall"]["level"] == 0 or not context.goal.persons):
+        offer = _in_order(offer, context.goal, request, context)
     return offer or whole
-
-
-def is_guided(context: Context) -> bool:
-    if context.settings.guidance != "auto":
-        return context.settings.guidance == "on"
-    size = context.model.parameters
-    if not size and (named := SIZE_IN_NAME.search(context.model.name.lower())):
-        size = float(named[1]) * {"b": 1e9, "m": 1e6}[named[2]]
-    return 0 < size < SMALL_MODEL
 
 
 def _read_lately(context: Context) -> list[str]:
@@ -70,7 +61,7 @@ def _read_lately(context: Context) -> list[str]:
     return list(read)
 
 
-def _grounded(whole: Menu, context: Context) -> Menu:
+def _grounded(whole: Menu, named: list[str], context: Context) -> Menu:
     """In a small folder, only a file that exists and would be news can be read, and an edit quotes a real line."""
     policy, offer = context.policy, dict(whole)
     entries = list(islice(visible(context, walk(policy.roots, per_folder=2 * MOST_CHOICES)), 2 * MOST_CHOICES))
@@ -81,7 +72,7 @@ def _grounded(whole: Menu, context: Context) -> Menu:
         if os.path.isfile(policy.base / name) and policy.readable(policy.resolve(name))
     ]
     if len(entries) < 2 * MOST_CHOICES:
-        named = located(context, requests_of(context, context.goal))[0] if context.goal else []
+        named = [*named, *_pointed_to(context)]
         _allow(offer, "read_file", path=[name for name in dict.fromkeys([*named, *files]) if name not in read])
         _allow(offer, "delete_file", path=files)
         if not files:
@@ -99,11 +90,21 @@ def _grounded(whole: Menu, context: Context) -> Menu:
         for name in editable[-3:]
         for line in searchable(context, policy.resolve(name)).split("\n")
     ]
-    if "edit_code" in offer and len(lines) <= MOST_CHOICES and all(len(line) <= LONGEST_LINE for line in lines):
-        _allow(
-            offer, "edit_code", old_text=[line for line in lines if lines.count(line) == 1 and re.search(r"\w", line)]
-        )
+    lines = [line for line in lines if re.search(r"\w", line)]
+    # A line that stands twice can only be told apart by quoting more than one line.
+    if len(lines) == len(set(lines)) <= MOST_CHOICES and all(len(line) <= LONGEST_LINE for line in lines):
+        _allow(offer, "edit_code", old_text=lines)
     return offer
+
+
+def _pointed_to(context: Context) -> list[str]:
+    """The files outside the work folders that the head of the prompt tells the model to read."""
+    home, head = context.stores.home, context.transcript.messages[0].text if context.transcript.messages else ""
+    skills = [context.policy.name(path) for path in sorted(home.skills.glob("*/SKILL.md"))[:MOST_CHOICES]]
+    return [
+        *skills,
+        *(context.policy.name(path) for path in (home.instructions, home.identity) if f"read_file {path.name}" in head),
+    ]
 
 
 def _size(path: Path) -> int:
@@ -128,40 +129,43 @@ def _exploring(grounded: Menu, context: Context) -> Menu:
     return offer | {"think": {}}
 
 
-def _in_order(grounded: Menu, goal: Goal, context: Context) -> Menu:
+def _is_only_fiddling(state: AgentState, goal: Goal, context: Context) -> bool:
+    """The file is written, and either that was all of the agent's own project or the last step added nothing."""
+    done = bool(context.stores.snapshots.changed_for(goal.id)) and not goal.check
+    return done and (not goal.persons or (state["stall"]["idle"] > 0 and not state["stall"]["errors"]))
+
+
+def _in_order(grounded: Menu, goal: Goal, request: Request, context: Context) -> Menu:
     """At the start of a goal: read the files and pages that it names, then make the change that it asks for."""
     steps = context.stores.trail.towards(goal.id, GUIDED_STEPS)
     if len(steps) >= GUIDED_STEPS:
         return grounded
-    asked, changed = requests_of(context, goal), context.stores.snapshots.changed_for(goal.id)
-    existing, absent = located(context, asked)
-    visited = {step.target for step in steps}
-    leads = [name for name in located(context, " ".join(context.state["suggestions"]))[0] if not steps]
-    for action, argument, named in (
-        ("read_file", "path", existing or leads),
-        ("fetch_url", "url", addresses_in(goal.text)),
-    ):
-        if (unread := [name for name in named if name not in visited]) and action in grounded and not changed:
+    changed, visited = context.stores.snapshots.changed_for(goal.id), {step.target for step in steps}
+    leads = [] if request.only_edits else located(context, " ".join(context.state["suggestions"]))[0]
+    sources = [("read_file", "path", [*request.existing, *leads]), ("fetch_url", "url", addresses_in(goal.text))]
+    for action, argument, named in sources:
+        unread = [name for name in dict.fromkeys(named) if name not in visited]
+        if unread and action in grounded and not changed:
             return {action: {argument: unread}}
-    if not absent and (changed or not ASKS_FOR_CHANGE.search(asked)):
+    if not request.outputs and (changed or not request.changes):
         return grounded
     kinds = context.catalog.kinds
     offer = {name: values for name, values in grounded.items() if not kinds[name].idle and name not in ABOUT_ITSELF}
-    if steps and steps[-1].ok and steps[-1].type == "read_file" and "search_files" in offer:
+    if steps and steps[-1].ok and steps[-1].type == "read_file" and "search_files" in offer and request.outputs:
         offer.pop("read_file", None)  # or it reads every file in turn; a search says which are worth it
-    if absent:
+    if request.outputs:
         offer = {name: values for name, values in offer.items() if name not in CHANGING}
-        return offer | {"write_file": {"path": absent}}
-    if existing and not ASKS_FOR_NEW_TEXT.search(asked):  # a rewrite from memory tends to lose lines
+        return offer | {"write_file": {"path": request.outputs}}
+    if request.only_edits:  # a rewrite from memory tends to lose lines
         offer.pop("write_file", None)
-        _allow(offer, "append_file", path=existing)
-    if not ASKS_FOR_DELETION.search(asked):
+        _allow(offer, "append_file", path=request.existing)
+    if not request.removes:
         offer.pop("delete_file", None)
     return offer
 
 
 def as_schema(offer: Menu, context: Context) -> dict[str, Any]:
-    choices, own_work = [], is_guided(context) and not (context.goal and context.goal.persons)
+    choices, own_work = [], context.guided and not (context.goal and context.goal.persons)
     for name, allowed in offer.items():
         schema = context.catalog.schema(name)
         properties = schema["properties"] | {key: {"type": "string", "enum": values} for key, values in allowed.items()}

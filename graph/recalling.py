@@ -1,4 +1,7 @@
-"""Puts what each search of memory gave in the ledger, so that a replay needs no embedder."""
+"""Puts what each search of memory gave in the ledger, so that a replay needs no embedder.
+
+An embedding server can be slow, so what the node has written is committed first, which lets other processes write.
+"""
 
 from typing import Any, cast
 
@@ -13,7 +16,13 @@ class Recorded:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._recall, name)
 
+    def catch_up(self, batches: int) -> None:
+        for _ in range(batches):
+            self._ledger.commit()
+            self._recall.catch_up(1)
+
     def search(self, query: str, count: int) -> list[Hit]:
+        self._ledger.commit()
         hits = self._recall.search(query, count)
         if self._ledger.node:
             found = [[hit.memory.id, round(float(hit.score), 4), bool(hit.relevant)] for hit in hits]

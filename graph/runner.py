@@ -67,12 +67,18 @@ class Runner:
         """The same command, given again after a crash, does not reopen a goal that was finished meanwhile."""
         ledger, goals = self._stores.ledger, self._stores.goals
         earlier: dict[str, int] = ledger.get("goals of the run", {})
-        finished = {text: number for text, number in earlier.items() if goals.get(number).status == "done"}
+        # Nor does it wake a goal that the agent is stuck on.
+        known = {text: goals.get(number) for text, number in earlier.items()}
+        kept = {
+            text: goal.id
+            for text, goal in known.items()
+            if goal.status == "done" or (goal.status == "open" and goal.aside_until)
+        }
         with ledger.transaction():
             texts = ledger.secrets.mask(list(self._given))
             ledger.set(
                 "goals of the run",
-                {text: finished.get(text) or goals.add(text, PERSON, self._check).id for text in texts},
+                {text: kept.get(text) or goals.add(text, PERSON, self._check).id for text in texts},
             )
             goals.follow(read_instructions(self._stores.home.instructions).goals)
         if self.limits.until_done and not any(goal.persons for goal in [*goals.open(), *goals.latest(100)]):
@@ -130,7 +136,8 @@ class Runner:
         # Bounded by a count too, in case the clock is set back.
         for _ in range(int(seconds / POLL_SECONDS) + 1):
             left = until - context.clock.now()
-            if left <= 0 or self._stores.mailbox.waiting() or cycle.stimulus(self._stores) != state["stimulus"]:
+            woken = self._stores.mailbox.waiting() or cycle.stimulus(self._stores) != state["stimulus"]
+            if left <= 0 or woken or self._ending():
                 return
             context.clock.sleep(min(left, POLL_SECONDS))
 

@@ -20,7 +20,7 @@ class Stall(TypedDict):
     """How far the agent is from making progress."""
 
     idle: int
-    """Cycles in a row that gave nothing new."""
+    """Model calls in a row that gave nothing new."""
     errors: int
     """Failures in a row."""
     level: int
@@ -36,6 +36,8 @@ class Stall(TypedDict):
 class PlanStep(TypedDict):
     action: str
     about: str
+    source: NotRequired[str]
+    """The untrusted text that was in the window when the plan was made."""
 
 
 class AgentState(TypedDict, total=False):

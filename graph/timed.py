@@ -20,7 +20,6 @@ class TimedRun:
         self._cycle_seconds = 0.0
         self.ends = context.deadline = self._began + seconds
         self._root: Goal | None = None
-        self._deeper: Goal | None = None
         self._write_up: Goal | None = None
         self.close()
 
@@ -43,12 +42,19 @@ class TimedRun:
         goals, now = self._goals, self._context.clock.now()
         if self._write_up:
             return
-        self._root = next((goal for goal in goals.open() if goal.persons), self._root)
+        given = self._context.stores.ledger.get("goals of the run", {}).values()
+        self._root = next((goal for goal in goals.open() if goal.persons), self._root) or next(
+            map(goals.get, given), None
+        )
         if now >= self.write_up_at:
-            file = f"artifacts/write-up-{datetime.fromtimestamp(self._began):%Y-%m-%d-%H%M}.md"
+            file = self._artifact(f"write-up-{datetime.fromtimestamp(self._began):%Y-%m-%d-%H%M}.md")
             self._write_up = goals.add(note.write_up(file), DEADLINE)
-        elif self._root and not goals.open() and goals.get((self._deeper or self._root).id).status == "done":
-            self._deeper = goals.add(note.deepen(clip(self._root.text, 170), goals.latest(1)[0].id), AGENT)
+        elif self._root and not goals.open() and goals.get(self._root.id).status == "done":
+            file = self._artifact(f"deeper-{goals.latest(1)[0].id}.md")
+            goals.add(note.deepen(clip(self._root.text, 150), file), AGENT)
+
+    def _artifact(self, name: str) -> str:
+        return self._context.policy.name(self._context.stores.home.artifacts / name)
 
     def close(self) -> None:
         """A write-up that was not finished in time must not outlive its run."""

@@ -23,7 +23,9 @@ OPTIONAL = (
     "think",
 )
 TOO_LONG = re.compile(
-    r"context[ _](?:size|length|window)|n_ctx|too (?:long|many tokens)|token limit|limit of [\d,]+ tokens", re.I
+    r"context[ _](?:size|length|window)|n_ctx|(?:prompt|input|messages?)\b[^.]{0,30}too long"
+    r"|too many tokens|token limit|limit of [\d,]+ tokens",
+    re.I,
 )
 LIMIT = re.compile(
     r"(?:n_ctx\W+|(?:context[ _](?:size|length|window)|limit|maximum)\D{0,24})(\d[\d,]{3,})"
@@ -82,7 +84,7 @@ class Server:
             raise Problem(f"{where} refused the key.", "Check OPENAI_API_KEY.") from None
         if status in (404, 405):
             raise Problem(f"{where} cannot serve {self.name} ({said}).", "Check --model and OPENAI_BASE_URL.") from None
-        if status != 429 and (status == 413 or TOO_LONG.search(message)):
+        if status == 413 or (status in (0, 400, 422, 500) and TOO_LONG.search(message)):
             limit = LIMIT.search(message)
             raise Overflow(int((limit[1] or limit[2]).replace(",", "")) if limit else None) from None
         if status not in (400, 422) and not (status in (500, 501) and ABOUT_FORMAT.search(message) and mode != "text"):

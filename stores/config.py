@@ -41,9 +41,16 @@ class Config:
 def find_home(flag: str | Path | None = None, project: str | None = None) -> Home:
     """If the usual home would lie in the project, the project gets one of its own among the user's data."""
     named = flag or os.environ.get("AGENT_HOME") or read_dotenv(Path(".env")).get("AGENT_HOME")
-    if not named and project and Path.cwd().is_relative_to(folder := Path(project).expanduser().resolve()):
-        named = user_data_path("mindloop") / f"{folder.name}-{digest(str(folder))[:8]}" / "agent-home"
+    here = Path.cwd()
+    if not named and project and here.is_relative_to(folder := Path(project).expanduser().resolve()):
+        named = _home_of_project(folder)
+    elif not named and not (here / "agent-home").exists():
+        named = next(filter(Path.exists, map(_home_of_project, (here, *here.parents))), None)
     return Home(Path(named or "agent-home").expanduser().resolve())
+
+
+def _home_of_project(folder: Path) -> Path:
+    return user_data_path("mindloop") / f"{folder.name}-{digest(str(folder))[:8]}" / "agent-home"
 
 
 def load_config(

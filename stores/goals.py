@@ -41,6 +41,8 @@ class Goals:
         text = self._ledger.secrets.mask(text.strip())
         for goal in self.open():
             if plain(goal.text) == plain(text) and (goal.persons or source == goal.source):
+                if goal.aside_until and source != AGENT:  # being asked again is a reason to try again
+                    self._ledger.set("goals given", self.given() + 1)
                 if check and check != goal.check:
                     self._ledger.write('UPDATE goals SET "check" = ? WHERE id = ?', check, goal.id)
                     return self._announce(goal.id, "given a check")
@@ -49,7 +51,7 @@ class Goals:
             sql = "INSERT INTO goals VALUES (NULL, ?, ?, ?, 'open', NULL, 0, '', ?)"
             number = self._ledger.insert(sql, text, source, self._ledger.cycle, check)
             if source != AGENT:
-                self._ledger.set("newest given goal", number)
+                self._ledger.set("goals given", self.given() + 1)
             return self._announce(number, "added")
 
     def close(self, goal: Goal, status: Status, note: str = "") -> None:
@@ -89,9 +91,9 @@ class Goals:
     def current(self) -> Goal | None:
         return next((goal for goal in self.open() if goal.aside_until <= self._ledger.cycle), None)
 
-    def newest_given(self) -> int:
-        """The id of the newest goal that the agent did not set itself."""
-        return int(self._ledger.get("newest given goal", 0))
+    def given(self) -> int:
+        """How often the agent has been given a goal that it did not set itself."""
+        return int(self._ledger.get("goals given", 0))
 
     def latest(self, count: int) -> list[Goal]:
         return self._select("TRUE ORDER BY id DESC LIMIT ?", count)[::-1]

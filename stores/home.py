@@ -98,10 +98,9 @@ class Home:
     def journal(self, day: str) -> Path:
         return self.root / "journal" / f"{day}.md"
 
-    def may_quote_the_web(self, path: Path) -> bool:
-        return any(
-            path.is_relative_to(folder) for folder in (self.web_cache, self.root / "logs", self.root / "journal")
-        )
+    def is_record(self, path: Path) -> bool:
+        """Whether it is a log or the journal, which quote whatever the agent has read."""
+        return any(path.is_relative_to(self.root / folder) for folder in ("logs", "journal"))
 
     def name_of(self, path: Path) -> str:
         """A path relative to the home if it lies inside, otherwise in full."""

@@ -75,7 +75,10 @@ FOLLOWED: dict[str, tuple[str, ...]] = {
     "changes": (),
 }
 """The tables whose writes `history` lists in order, each with the columns that can change."""
-FLEETING = "(key LIKE 'rendered:%' OR key IN ('published', 'running command', 'paused', 'wait', 'goals of the run'))"
+FLEETING = (
+    "(key LIKE 'rendered:%'"
+    " OR key IN ('published', 'running command', 'paused', 'wait', 'project', 'goals of the run'))"
+)
 """The keys of `meta` that are about one folder or one run, and no part of the agent."""
 
 

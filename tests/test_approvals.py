@@ -146,7 +146,7 @@ def test_a_skill_comes_from_success_is_named_in_the_prompt_and_keeps_a_record(ho
     assert file.read_text() == "---\nname: count-birds\ndescription: 'Counts: birds.'\n---\n\nLook, then count.\n"
     script = [decision("read_file", path="skills/count-birds/SKILL.md"), decision("finish_goal"), decision("think")]
     prompts = run(home, script, goals=["Count again."], compact_every=7, model="another").prompts()
-    assert "Look, then count." not in prompts[0] and "Look, then count." in prompts[1]
+    assert [prompt.count("Look, then count.") for prompt in prompts[:2]] == [0, 1]
     assert "skills/count-birds/SKILL.md: Counts: birds. (worked 1 of 1 times)" in prompts[2]
 
 

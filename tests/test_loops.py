@@ -20,6 +20,10 @@ LOOPS = {
     "a reworded search": [decision("search_files", query=q) for q in ("grey heron", "the Heron, grey", "grey herons")],
     "reading itself": [decision("read_self", target="memory")],
     "reading its own log": [decision("read_file", path="logs/cycles.jsonl")],
+    "appending and looking": [decision("append_file", path="workspace/a.txt", content="x"), read("a")],
+    "rewriting": [decision("write_file", path="workspace/a.txt", content="The end" + "." * n) for n in range(50)],
+    "talking to itself": [decision("self_dialogue")],
+    "empty replies": [""],
     "one append": [decision("append_file", path="workspace/a.txt", content="x")],
     "errors": [read(f"absent-{number}") for number in range(50)],
     "idle thinking": [decision("think", f"Musing number {number}.") for number in range(50)],
@@ -63,7 +67,7 @@ def test_a_repeat_gets_a_nudge_then_a_replan_then_its_goal_set_aside_across_rest
     plan = {"steps": [{"action": "search_files", "about": "egret"}]}
     models = [ScriptedModel(decide=[read("a")], replan=[plan]) for _ in range(6)]
     for model in models:
-        run(home, model, cycles=1, goals=["Find the egret."])
+        run(home, model, cycles=1, goals=["Find the egret."] * (model is models[0]))
     assert [result.get("status") for result in results(home)] == [None, None, None, "runaway", "runaway", "runaway"]
     assert "gave nothing new" in models[2].prompts()[0]
     assert [len(model.prompts("replan")) for model in models] == [0, 0, 0, 1, 0, 0]

@@ -116,10 +116,11 @@ def _search(policy: Policy, home: Home, top: str, writable: bool) -> Findings:
                 _note_link(found, policy, path, top, free)
             elif tools and item.name == ".env":
                 found.fixed += [path] * free
-            elif not is_plain(status) or not policy.readable(path):  # a socket would lead out of the sandbox
+            # A socket would lead out of the sandbox, and a cached page would come back without its untrusted mark.
+            elif not is_plain(status) or not policy.readable(path) or path == cache:
                 found.hidden.append(path)
             else:
-                fixed = free and (tools or path == cache or _stays(policy, item, status))
+                fixed = free and (tools or _stays(policy, item, status))
                 if fixed:
                     found.fixed.append(path)
                 elif free:

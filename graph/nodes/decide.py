@@ -3,12 +3,12 @@
 from langgraph.runtime import Runtime
 
 from actions.catalog import label
-from actions.finishing import ASKS_FOR_CHANGE, requests_of
+from actions.requests import request_of
 from graph import appraisal
 from graph.briefing import SHORT_GOAL
 from graph.context import Context
 from graph.decisions import AIM, FINDING, decision_schema, split_decision
-from graph.menu import as_schema, is_guided, menu
+from graph.menu import as_schema, menu
 from graph.prompts import note, render
 from graph.state import AgentState, Update, failed
 from stores.words import clip
@@ -24,8 +24,8 @@ def decide(state: AgentState, runtime: Runtime[Context]) -> Update:
     after_reading = bool(last and last.ok and last.type in READING)
     question = render(
         "decide",
-        goal=goal and clip(goal.text, SHORT_GOAL),
-        request=request_in_a_note(context) if is_guided(context) else "",
+        goal=goal and (goal.text if len(goal.text) <= SHORT_GOAL else clip(goal.text, SHORT_GOAL)),
+        request=clip(request_of(context, goal).from_notes, SHORT_GOAL) if goal and context.guided else "",
         may_finish="finish_goal" in offered and not (after_reading and last and last.progress),
         after_reading=after_reading,
     )
@@ -43,11 +43,3 @@ def decide(state: AgentState, runtime: Runtime[Context]) -> Update:
     if appraisal.is_runaway(context.state, context):
         update["outcome"] = failed(note.runaway(label(chosen[1])), "runaway")
     return update
-
-
-def request_in_a_note(context: Context) -> str:
-    """Where the goal only points to a note, what the note asks for is repeated along with the goal."""
-    if (goal := context.goal) is None or ASKS_FOR_CHANGE.search(goal.text):
-        return ""
-    lines = requests_of(context, goal).removeprefix(goal.text).split("\n")
-    return clip(" ".join(line for line in lines if ASKS_FOR_CHANGE.search(line)), SHORT_GOAL)

@@ -1,11 +1,13 @@
 """Gives a second opinion on the whole action. An unreadable verdict is a veto."""
 
 import json
+from typing import Any
 
 from langgraph.runtime import Runtime
 from pydantic import BaseModel, Field, StrictBool
 
 from actions.catalog import label
+from graph.appraisal import was_disliked
 from graph.context import Context
 from graph.prompts import note
 from graph.state import AgentState, Update, failed
@@ -20,7 +22,8 @@ class Verdict(BaseModel):
 def judge(state: AgentState, runtime: Runtime[Context]) -> Update:
     context = runtime.context
     action, goal = json.dumps(state["action"], ensure_ascii=False), context.goal
-    verdict = context.ask("judge", Verdict, action=action, goal=goal and clip(goal.text, 300))
+    about: dict[str, Any] = {"action": action, "goal": goal and clip(goal.text, 300), "disliked": was_disliked(context)}
+    verdict = context.ask("judge", Verdict, **about)
     if verdict and verdict.approved:
         return {}
     veto = note.vetoed(clip(verdict.advice, 300) if verdict else "")

@@ -4,10 +4,9 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from actions.finishing import named_files
+from actions.requests import named_files
 from graph.context import Context
 from graph.decisions import closed
-from graph.menu import is_guided
 from graph.prompts import note, render
 from graph.state import AgentState, PlanStep, Update
 from stores.memories import AGENT
@@ -19,12 +18,15 @@ ASIDE_CYCLES = 4
 
 def replan(state: AgentState, runtime: Runtime[Context]) -> Update:
     context = runtime.context
-    return new_plan(state, context) if state["stall"]["level"] <= 1 else give_way(state, context)
+    in_need_of_a_project = context.goal is None and context.guided  # it has nothing else to do after a rest
+    return (
+        new_plan(state, context) if state["stall"]["level"] <= 1 or in_need_of_a_project else give_way(state, context)
+    )
 
 
 def new_plan(state: AgentState, context: Context) -> Update:
     goal = context.goal
-    if goal is None and is_guided(context):  # its steps follow from the project, and its own would only mislead it
+    if goal is None and context.guided:  # its steps follow from the project, and its own would only mislead it
         project = context.ask_text("project", done=[clip(old.text, 80) for old in context.stores.goals.latest(4)])
         return {"plan": [], "goal": adopt_project(project, context)}
     actions = [name for name, kind in context.catalog.kinds.items() if not kind.idle]
@@ -36,6 +38,8 @@ def new_plan(state: AgentState, context: Context) -> Update:
         for step in (steps if isinstance(steps, list) else [])
         if isinstance(step, dict) and step.get("action") in actions
     ][:MOST_STEPS]
+    if context.untrusted:
+        plan = [{**step, "source": context.untrusted} for step in plan]
     context.stores.ledger.record("plan", reason=state["runaway"], steps=plan)
     if goal is None and (project := adopt_project(str(answer.get("project") or ""), context)):
         return {"plan": plan, "goal": project}
