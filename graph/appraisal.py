@@ -51,10 +51,10 @@ def fingerprint(action: Mapping[str, Any], context: Context) -> str:
                 return step.fingerprint
     if kind == "write_file":
         for event in context.stores.ledger.latest("cycle", 4):
-            old, step = event.data["decision"]["action"], context.stores.trail.at(event.cycle)
-            same_file = step and (step.type, step.target) == (kind, target)
-            if step and same_file and _rewords(str(action.get("content")), str(old.get("content")), SAME_TEXT):
-                return step.fingerprint
+            old, then = event.data["decision"]["action"], context.stores.trail.at(event.cycle)
+            same_file = then and (then.type, then.target) == (kind, target)
+            if then and same_file and _rewords(str(action.get("content")), str(old.get("content")), SAME_TEXT):
+                return then.fingerprint
     rest = {key: value for key, value in action.items() if key not in ("path", "reason", "ms")}
     if kind in ("think", "self_dialogue"):
         rest["about"] = sorted(stems(context.summary))

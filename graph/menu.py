@@ -22,7 +22,7 @@ GUIDED_STEPS = 8
 MOST_CHOICES = 40
 LONGEST_OWN_NOTE = 600
 LONGEST_LINE = 160
-AIMLESS = ("observe", "read_self", "recall", "rest", "say", "self_dialogue", "write_journal")
+AIMLESS = ("observe", "read_self", "recall", "rest", "say", "self_dialogue", "write_journal", "write_skill")
 ABOUT_ITSELF = ("read_self", "write_skill")
 
 

@@ -27,8 +27,7 @@ def replan(state: AgentState, runtime: Runtime[Context]) -> Update:
 def new_plan(state: AgentState, context: Context) -> Update:
     goal = context.goal
     if goal is None and context.guided:  # its steps follow from the project, and its own would only mislead it
-        project = context.ask_text("project", done=[clip(old.text, 80) for old in context.stores.goals.latest(4)])
-        return {"plan": [], "goal": adopt_project(project, context)}
+        return {"plan": [], "goal": next_question(context)}
     actions = [name for name, kind in context.catalog.kinds.items() if not kind.idle]
     question = render("replan", reason=state["runaway"], goal=goal and clip(goal.text, 300), most=MOST_STEPS)
     answer = context.asker.ask(question, _schema(actions, with_project=goal is None)).value or {}
@@ -44,6 +43,15 @@ def new_plan(state: AgentState, context: Context) -> Update:
     if goal is None and (project := adopt_project(str(answer.get("project") or ""), context)):
         return {"plan": plan, "goal": project}
     return {"plan": plan}
+
+
+def next_question(context: Context) -> int | None:
+    """An open question as a project or, if none is new, one that the model makes up."""
+    for question in context.stores.memories.active("open_questions")[-3:]:
+        if not question.untrusted and (project := adopt_project(question.text, context)):
+            context.stores.memories.archive([question])
+            return project
+    return adopt_project(context.ask_text("project", turn=context.random().randrange(1000)), context)
 
 
 def adopt_project(text: str, context: Context) -> int | None:
