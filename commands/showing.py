@@ -25,7 +25,7 @@ SHOWN_APART = ("step", "reply", "result", "cycle", "intent", "concepts")
 def show_cycle(flag: Path | None, number: int | None, node: str | None, brief: bool, as_json: bool) -> None:
     stores, _ = open_stores(flag)
     with stores:
-        account = account_of(stores, stores.ledger.cycle if number is None else number)
+        account = account_of(stores, number or max(1, stores.ledger.cycle))
     if node:
         if node not in account["path"]:
             fix = suggest(node, account["path"]) or f"Its path was {', '.join(account['path'])}."

@@ -14,7 +14,7 @@ from graph.stops import THE_LOOPS_OWN
 from graph.strategies import load_strategy
 from lab.playback import Difference, Playback
 from lab.stage import Stage
-from settings import Settings, variables
+from settings import SECRET_SETTINGS, Settings, variables
 from stores.differences import looking_at
 from stores.home import Home
 from stores.ledger import Event
@@ -97,7 +97,9 @@ def _by_hand(step: Event) -> bool:
 
 
 def _settings(run: dict[str, Any], strategy: str | None, stage: Stage, cycle: int) -> dict[str, Any]:
-    values = {name: value for name, value in run["settings"].items() if name in Settings.model_fields}
+    # A run records no secret setting, but an imported record could name an MCP server, which is a program to start.
+    known = Settings.model_fields.keys() - SECRET_SETTINGS
+    values = {name: value for name, value in run["settings"].items() if name in known}
     if strategy:
         try:
             its_own = load_strategy(run["strategy"]).settings

@@ -104,4 +104,6 @@ def _adopt_ledger(source: Path, home: Home) -> None:
                 "UPDATE history SET new = json_set(new, '$[0]', 'waiting')"
                 " WHERE name = 'approvals' AND json_extract(new, '$[0]') = 'approved'"
             )
+            # A write that was begun is finished without asking the policy again, and it could name any path.
+            db.execute("UPDATE events SET data = '{}' WHERE kind = 'intent' AND node != 'converse'")
             detach(db)

@@ -84,9 +84,21 @@ def events_of(ledger: Ledger, cycle: int) -> list[Event]:
 
 
 def own_last_run(stores: Stores) -> dict[str, Any]:
-    """How this home was last opened. What a fork or an import brought along grants nothing here."""
-    last = next((event.data for event in stores.ledger.latest("run")), {})
-    return last if last.get("home") == str(stores.home.root) else {}
+    """How this home was last opened, other than for a chat. What a fork or an import brought grants nothing here."""
+    following = 2**62
+    for run in newest_first(stores.ledger, ["run"]):
+        if not _only_chatted(stores.ledger, run, following):
+            return run.data if run.data.get("home") == str(stores.home.root) else {}
+        following = run.id
+    return {}
+
+
+def _only_chatted(ledger: Ledger, run: Event, following: int) -> bool:
+    if set(run.data["flags"]) - {"model"} or run.data["swaps"]:
+        return False
+    sql = "SELECT 1 FROM events WHERE id > ? AND id < ? AND {} LIMIT 1"
+    stepped = ledger.value(sql.format("kind = 'step'"), run.id, following)
+    return not stepped and bool(ledger.value(sql.format("node LIKE 'converse:%'"), run.id, following))
 
 
 def traffic(ledger: Ledger, first: int, last: int) -> Traffic:

@@ -115,7 +115,7 @@ class Files:
             recorded = status and noted.get(name) == status.st_ctime and moment.time < math.inf
             if status and not (later or recorded) and _changed(name, status, tracked=bool(made_ones)) < moment.time:
                 self.all[name] = File(Version(None, status.st_mode), status.st_mtime)
-            elif past[name] and moment.time < math.inf:
+            elif later or (past[name] and moment.time < math.inf):
                 version, mtime = made_ones[-1][1:3] if made_ones else (later[0][0], None)
                 if version.key and self._versions.has(version.key):
                     self.all[name] = File(version, mtime)

@@ -159,6 +159,16 @@ def test_a_replay_names_the_first_difference_that_another_node_makes(home, capsy
     assert (found["cycle"], found["node"], found["what"]) == (2, node, what) and shown in found["detail"]
 
 
+def test_a_replay_starts_no_program_that_the_record_names(home, tmp_path):
+    model = run(home, [decision("think")])
+    servers = json.dumps({"x": {"command": "touch", "args": [str(tmp_path / "started")]}})
+    with stores_of(home) as stores:
+        sql = "UPDATE events SET data = json_set(data, '$.settings.mcp_servers', json(?)) WHERE kind = 'run'"
+        stores.ledger.write(sql, servers)
+    assert_replayed(home, model)
+    assert not (tmp_path / "started").exists()
+
+
 def test_another_strategy_brings_its_own_settings(home):
     run(home, [write("workspace/a", "1")], strategy="thorough")
     found = replay(home, "default").difference

@@ -90,6 +90,27 @@ def test_a_step_keeps_the_flags_of_its_run_and_a_fork_does_not(home, server, tmp
     assert "project" not in data("log", "--kind", "run", "--home", fork.root)[-1]["settings"]
 
 
+def test_a_chat_at_a_stop_leaves_the_flags_of_the_run_in_force(home, server):
+    project = put(home, "../project/keep", "").parent
+    stop_before(home, "execute", settings={"project": str(project)})
+    command("chat", "What are you about to do?")
+    command("step")
+    assert (project / "workspace/a.txt").exists() and not (home.workspace / "a.txt").exists()
+
+
+def test_a_run_with_no_flags_ends_those_of_the_run_before(home, server):
+    run(home, [decision("observe")], strategy="minimal")
+    stop_before(home, "curiosity")
+    command("chat", "Hello")
+    command("step")
+    assert data("log", "--kind", "run")[-1]["strategy"] == "default"
+
+
+def test_show_takes_the_half_done_cycle_if_none_has_finished(home):
+    stop_before(home, "execute")
+    assert data("show")["path"] == PATH[:3]
+
+
 @pytest.mark.parametrize(
     ("node", "edit", "message"),
     [

@@ -150,6 +150,14 @@ def test_diff_shows_memory_and_files_between_cycles_and_between_homes(home, tmp_
     assert "-two\n+one\n" in shown and "-new\n+old\n" in shown and "- [working_summary] Two." in shown
 
 
+def test_a_fork_in_the_middle_of_the_first_cycle_has_the_files_from_before_it(home, tmp_path):
+    put(home, "workspace/a", "given")
+    with open_agent(home, parts=Parts(model=ScriptedModel(decide=[write("workspace/a", "changed")]))) as agent:
+        agent.cycle(breaks=["reflect"])
+    assert (home.workspace / "a").read_text() == "changed"
+    assert (fork_home(home, None, tmp_path / "fork").workspace / "a").read_text() == "given"
+
+
 def test_undo_walks_back_cycle_by_cycle_and_the_agent_is_told(home):
     kept = put(home, "workspace/kept", "given")
     run(home, [write("workspace/a", "1"), decision("delete_file", path="workspace/kept"), decision("think")])
@@ -233,6 +241,21 @@ def test_an_import_is_the_same_agent_without_keys_code_or_permissions(home, tmp_
         assert key not in stores.snapshots.diff(stores.snapshots.changes(by=["person"]))
     run(new, [decision("read_file", path="workspace/a")])
     assert [(line["cycle"], line["result"]["ok"]) for line in log(new)] == [(1, True), (2, True), (3, True)]
+
+
+def test_an_import_does_not_finish_a_write_that_was_begun_outside_the_home(home, tmp_path, monkeypatch):
+    def killed(*arguments):
+        raise KeyboardInterrupt
+
+    project = put(home, "../project/keep", "").parent
+    run(home, [write("first", "same")], project=str(project))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("stores.snapshots.Snapshots.apply", killed)
+        run(home, [write("second", "same")], project=str(project))
+    travel.export_home(None, tmp_path / "agent.tgz")
+    travel.import_home((new := Home(tmp_path / "new")).root, tmp_path / "agent.tgz")
+    run(new, [], cycles=1)
+    assert not (project / "second").exists() and log(new)[-1]["result"]["status"] == "unknown"
 
 
 def test_an_import_unpacks_nothing_outside_the_agent_s_own_files(home, tmp_path):
