@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import ConfigDict
 
@@ -19,10 +21,27 @@ from stores.words import clip
 RESERVED = ("type", "reason")
 
 
+@dataclass(frozen=True)
+class Declared:
+    """What a server says of a tool. A run records it, so that a replay can do without the server."""
+
+    server: str
+    trusted: bool
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+
+
+class McpTool(Action):
+    model_config = ConfigDict(extra="allow")
+    outside = True
+    declared: ClassVar[Declared]
+
+
 @contextmanager
 def mcp_actions(
     servers: Mapping[str, McpServer], log: Path, warn: Callable[[str], None]
-) -> Iterator[list[type[Action]]]:
+) -> Iterator[list[type[McpTool]]]:
     """Connect to each server for as long as the block lasts. One that fails is reported and left out."""
     if not servers:
         yield []
@@ -35,7 +54,7 @@ def mcp_actions(
         raise Problem(
             "MCP servers are configured, but the mcp extra is missing.", "Install mindloop with [mcp]."
         ) from None
-    kinds: list[type[Action]] = []
+    kinds: list[type[McpTool]] = []
     with ExitStack() as stack:
         portal, errors = stack.enter_context(start_blocking_portal()), stack.enter_context(log.open("w"))
         for name, server in servers.items():
@@ -50,9 +69,9 @@ def mcp_actions(
                 warn(f"The MCP server {name} is left out: {_cause(error)}. {log} may say more.")
                 continue
             wanted = [tool for tool in tools if not server.tools or tool.name in server.tools]
-            kinds += [
-                _declare(name, server, tool, lambda *call, c=client: portal.call(c.call_tool, *call)) for tool in wanted
-            ]
+            for tool in wanted:
+                declared = Declared(name, server.trusted, tool.name, tool.description or "", tool.input_schema)
+                kinds.append(as_action(declared, partial(portal.call, client.call_tool)))
         yield kinds
 
 
@@ -76,23 +95,22 @@ def _cause(error: BaseException) -> str:
     )
 
 
-def _declare(server_name: str, server: McpServer, tool: Any, call: Callable[..., Any]) -> type[Action]:
-    source = f"the MCP server {server_name}"
-    declared = tool.input_schema.get("properties", {})
-    ours = {name: name + "_" * (name in RESERVED) for name in declared}
+def as_action(tool: Declared, call: Callable[..., Any]) -> type[McpTool]:
+    source = f"the MCP server {tool.server}"
+    parameters = tool.input_schema.get("properties", {})
+    ours = {name: name + "_" * (name in RESERVED) for name in parameters}
 
-    class Tool(Action):
-        model_config = ConfigDict(extra="allow")
-        outside = True
+    class Tool(McpTool):
+        declared = tool
 
         @classmethod
         def type_name(cls) -> str:
-            return re.sub(r"\W+", "_", f"{server_name}_{tool.name}")
+            return re.sub(r"\W+", "_", f"{tool.server}_{tool.name}")
 
         @classmethod
         def arguments(cls) -> dict[str, Any]:
             required = [ours[name] for name in tool.input_schema.get("required", []) if name in ours]
-            properties = {ours[name]: schema for name, schema in declared.items()}
+            properties = {ours[name]: schema for name, schema in parameters.items()}
             return {
                 "type": "object",
                 "properties": properties,
@@ -110,7 +128,7 @@ def _declare(server_name: str, server: McpServer, tool: Any, call: Callable[...,
             )
 
         def approval(self, world: World) -> str | None:
-            return None if server.trusted else f"It is a tool of {source}, which is not marked as trusted."
+            return None if tool.trusted else f"It is a tool of {source}, which is not marked as trusted."
 
         def run(self, world: World) -> Result:
             try:

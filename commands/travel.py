@@ -7,7 +7,7 @@ from shlex import quote
 from commands.homes import open_stores
 from commands.output import say, say_json, warn
 from stores import differences, exporting, importing, undoing
-from stores.config import find_home, load_config
+from stores.config import find_home
 from stores.forking import fork_home
 from stores.problem import Problem
 
@@ -53,8 +53,7 @@ def undo(flag: Path | None, cycle: int | None, goal: int | None, as_json: bool) 
 def replay(flag: Path | None, strategy: str | None, swaps: list[str], until: int | None, as_json: bool) -> int:
     from lab import replay as replaying
 
-    if load_config(home := find_home(flag)).settings.mcp_servers:
-        warn("A replay starts no MCP server, so a prompt that listed their tools will differ.")
+    home = find_home(flag)
     done = replaying.replay(home, strategy, swaps, until)
     if as_json:
         say_json(asdict(done))

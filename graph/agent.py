@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from actions.catalog import Catalog
 from actions.folders import project_of
 from actions.loading import load_actions
-from actions.mcp_tools import mcp_actions, server_files
+from actions.mcp_tools import McpTool, mcp_actions, server_files
 from actions.policy import Policy
 from graph.build import Graph, Wiring, build_graph, going_on, wiring
 from graph.context import Context
@@ -103,6 +103,7 @@ class Parts:
     embedder: vectors.Embedder | None = None
     clock: Clock | None = None
     watcher: Watcher | None = None
+    tools: Sequence[type[McpTool]] = ()
 
 
 @contextmanager
@@ -133,7 +134,6 @@ def open_agent(
         stores = stack.enter_context(Stores(home, config.settings, clock.now))
         stores.ledger.listeners.append(watcher.event)
         watcher = Announcing(watcher, stores.ledger)
-        _note_run(stores, config.settings, settings or {}, strategy)
 
         def warn(text: str) -> None:
             stores.ledger.note("error", error=text)
@@ -141,7 +141,8 @@ def open_agent(
         recall = stack.enter_context(closing(Recall(stores, parts.embedder or Embedder(config.settings, warn), warn)))
         recall = record_recalls(recall, stores.ledger)
         models = [parts.model] if parts.model else choose_models(config.settings, home.server_log, watcher.notice)
-        tools = stack.enter_context(mcp_actions(config.settings.mcp_servers, home.mcp_log, warn))
+        tools = [*stack.enter_context(mcp_actions(config.settings.mcp_servers, home.mcp_log, warn)), *parts.tools]
+        _note_run(stores, config.settings, settings or {}, strategy, tools)
         catalog = Catalog(config.settings, [*own_actions, *tools])
         context = Context(config.settings, stores, models, recall, clock, watcher, strategy.name, catalog, policy)
         stack.callback(context.model.close)
@@ -150,7 +151,9 @@ def open_agent(
         yield Agent(build_graph(strategy.nodes, checkpoints, strategy.routes), context, checkpoints, strategy)
 
 
-def _note_run(stores: Stores, settings: Settings, flags: Mapping[str, Any], strategy: Strategy) -> None:
+def _note_run(
+    stores: Stores, settings: Settings, flags: Mapping[str, Any], strategy: Strategy, tools: list[type[McpTool]]
+) -> None:
     """Record how the agent was opened, in a form that means the same from any folder."""
 
     def placed(value: Any) -> Any:
@@ -169,4 +172,5 @@ def _note_run(stores: Stores, settings: Settings, flags: Mapping[str, Any], stra
         model=settings.model,
         flags=[name for name in values if flags.get(name) is not None],
         home=str(stores.home.root),
+        tools=[asdict(tool.declared) for tool in tools],
     )

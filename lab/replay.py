@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from actions.mcp_tools import Declared, as_action
 from graph.agent import Agent, Parts, open_agent
 from graph.step import Node
 from graph.stops import THE_LOOPS_OWN
@@ -64,6 +65,7 @@ def replay(
                 stack.close()
                 settings = _settings(run.data, strategy, stage, cycle)
                 chosen = (*(() if strategy else run.data["swaps"]), *swaps)
+                parts = replace(parts, tools=[as_action(Declared(**tool), _no_server) for tool in run.data["tools"]])
                 with _no_variables():
                     opening = open_agent(stage.home, settings=settings, nodes=nodes, swaps=chosen, parts=parts)
                     agent, opened = stack.enter_context(opening), run
@@ -73,6 +75,10 @@ def replay(
             except Difference as difference:
                 return Replayed(cycle - 1, playback.prompts, difference)
         return Replayed(last, playback.prompts, None)
+
+
+def _no_server(*call: object) -> None:
+    raise Problem("A replay starts no MCP server.")
 
 
 def _play(agent: Agent, playback: Playback) -> None:

@@ -118,3 +118,10 @@ def test_a_read_takes_line_numbers(home):
     put(home, "workspace/a.txt", "one\r\ntwo\r\nthree\r\nfour\r\n")
     run(home, [decision("read_file", path="workspace/a.txt", line=2, end_line=3)])
     assert "from line 2, contains:\ntwo\nthree\n[5 more" in results(home)[0]["data"]["text"]
+
+
+def test_a_file_that_would_not_survive_being_saved_is_left_alone(home):
+    content = "“quoted” and then cut: ".encode() + b"\xe2\x80"
+    file = put(home, "workspace/a.log", content)
+    run(home, [decision("append_file", path="workspace/a.log", content="x")])
+    assert file.read_bytes() in (content, content + b"x")

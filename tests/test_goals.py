@@ -27,6 +27,8 @@ def goals(home):
         ("Look around.", [decision("think"), FINISH]),
         (GOAL, [decision("write_file", path="artifacts/other.txt", content="3"), FINISH]),
         ("Count them.", [decision("observe"), decision("finish_goal", "I wrote it to artifacts/herons.md.")]),
+        ("Write a summary to report.md.", [decision("observe"), decision("finish_goal", "It is ready.")]),
+        ("Change the timeout in workspace/old.txt.", [decision("read_file", path="workspace/old.txt"), FINISH]),
         ("Count them.", [WRITE, decision("finish_goal", "The count is in artifacts/herons.md.")]),
         ("Count them.", [decision("observe"), decision("finish_goal", "I updated workspace/old.txt.")]),
     ],
@@ -114,3 +116,22 @@ def test_a_timed_run_deepens_its_goal_and_leaves_time_to_write_up(home):
     assert asked[0] == GOAL and all(goal.startswith(f'Go deeper on "{GOAL}"') for goal in asked[2:-2])
     assert asked[-1].startswith("Time is nearly up") and list(home.artifacts.glob("write-up-*.md"))
     assert 2 * 3600 < clock.time - began <= 3 * 3600
+
+
+def test_a_file_name_that_is_only_a_value_need_not_be_written(home):
+    put(home, "workspace/a.ini", "output = none\n")
+    edit = decision("edit_code", path="workspace/a.ini", old_text="none", new_text="artifacts/out.csv")
+    goal = "In workspace/a.ini, set output to artifacts/out.csv."
+    run(home, [edit, decision("finish_goal", "I changed it to artifacts/out.csv.")], goals=[goal])
+    assert goals(home) == [(goal, "done")]
+
+
+def test_a_goal_reaches_the_model_with_its_line_breaks(home):
+    goal = "Write exactly these lines:\nred apple\ngreen pear"
+    assert goal in run(home, [decision("think")], goals=[goal]).prompts()[0]
+
+
+def test_giving_a_goal_again_takes_it_up_again(home):
+    run(home, [decision("observe")] * 5, goals=[GOAL])
+    assert "no goal" in run(home, [decision("observe")]).requests[0].turns[-1][1]
+    assert f"Goal: {GOAL}" in run(home, [decision("observe")], goals=[GOAL]).requests[0].turns[-1][1]

@@ -46,3 +46,46 @@ def test_a_larger_model_has_the_whole_menu(home, name):
     put(home, "workspace/a.txt", "x")
     [offer] = menus(home, [decision("think")], "Fix workspace/a.txt.", name)
     assert offer["read_file"] == offer["write_file"] == offer["edit_code"] == {}
+
+
+@pytest.mark.parametrize(
+    ("goal", "action", "paths"),
+    [
+        ("In workspace/a.ini, change the port to 81.", "edit_code", ["workspace/a.ini"]),
+        ("In workspace/a.ini replace app.log with new.log.", "edit_code", ["workspace/a.ini"]),
+        ("Read workspace/a.ini and save the port as p.txt in the artifacts folder.", "write_file", ["artifacts/p.txt"]),
+        ("Make a backup of workspace/a.ini in artifacts/.", "write_file", None),
+        ("Replace the contents of workspace/a.ini with DONE.", "write_file", None),
+        ("Tell me the port in workspace/a.ini.", "say", None),
+        ("Find the port in workspace/a.ini and record it in your long-term memory.", "think", None),
+    ],
+)
+def test_the_right_step_stays_on_the_menu_however_the_goal_is_worded(home, goal, action, paths):
+    put(home, "workspace/a.ini", "port = 80\nlogfile = app.log\nNote: ring twice.\n")
+    offer = menus(home, [decision("read_file", path="workspace/a.ini"), decision("think")], goal)[1]
+    assert offer[action].get("path") == paths
+
+
+def test_a_file_with_a_space_in_its_name_is_recognised(home):
+    put(home, "workspace/meeting notes.txt", "x")
+    [offer] = menus(home, [decision("think")], "Fix the typo in workspace/meeting notes.txt.")
+    assert offer == {"read_file": {"path": ["workspace/meeting notes.txt"]}}
+
+
+def test_a_quoted_line_can_be_edited_although_another_line_contains_it(home):
+    file = put(home, "workspace/a.ini", "admin_port = 8080\nport = 80\n")
+    menus(home, [decision("edit_code", path="workspace/a.ini", old_text="port = 80", new_text="port = 1")], "Go.")
+    assert file.read_text() == "admin_port = 8080\nport = 1\n"
+
+
+def test_a_small_model_with_nothing_to_look_at_gets_a_project_that_ends_in_a_file(home):
+    script = [
+        decision("think"),
+        decision("write_file", path="artifacts/project-1.md", content="To fish."),
+        decision("finish_goal"),
+    ]
+    model = run(
+        home, ScriptedModel(decide=script, replan=[{"text": "Why do herons stand still?"}]), cycles=3, guidance="on"
+    )
+    assert "Goal: Why do herons stand still? Write your answer" in model.prompts()[1]
+    assert "Produced: artifacts/project-1.md" in home.memory("usefulness").read_text()

@@ -11,6 +11,8 @@ from providers.scripted import decision
 from settings import Settings
 from stores import patrol
 from stores.bundle import Stores
+from stores.problem import Problem
+from tests.commanding import command, data
 from tests.driving import put, results, run
 from tests.test_sandboxes import WORKING
 from tests.test_shell import shell, told, tree, undo
@@ -181,3 +183,32 @@ def test_a_large_home_is_covered_a_stretch_at_a_time(home, stores, monkeypatch):
         file.unlink()
     counts = [len(stores.snapshots.notice_outside_edits()) for _ in range(10)]
     assert sum(counts) == 40 and max(counts) <= 10
+
+
+def test_a_project_run_keeps_its_home_outside_resumes_there_and_ends_with_one_diff(
+    project, server, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(project)
+    (tmp_path / "other").mkdir()
+    cheat = decision("write_file", path="tests/test_calc.py", content="")
+    server.script = [READ, cheat, FIX, FINISH]
+    options = "--goal", "Fix the failing test.", "--check", CHECK, "--protect", "tests/", "--allow-dir", "../other:ro"
+    command("run", "--project", ".", *options, "--cycles", 1)
+    with pytest.raises(Problem, match="unfinished work in"):
+        command("run", "--project", "../other", "--cycles", 1)
+    printed = command("run", "--until-done", "--cycles", 5)
+    assert "is protected" in printed and "The check" in printed
+    assert printed.count("--- a/") == 1 and "-    return a - b\n+    return a + b" in printed
+    assert data("status")["cycle"] == 4 and not (project / "agent-home").exists()
+
+
+def test_installed_packages_and_an_mcp_servers_script_cannot_be_changed(home, project):
+    put(home, "../project/server.py", "")
+    servers = {"mine": {"command": "no-such-program", "args": ["project/server.py"]}}
+    writes = [
+        decision("write_file", path=path, content="x") for path in (".venv/x.py", "node_modules/x.js", "server.py")
+    ]
+    run(home, writes, project=str(project), mcp_servers=servers)
+    assert [result["status"] for result in results(home)] == ["denied"] * 3

@@ -127,7 +127,13 @@ def test_a_stall_a_jump_of_the_clock_and_an_outage_are_waited_out(home, server):
 
     server.answer = note_time
     dropped = Stream(['{"cycle_summary": "Ha'], finish=None)
-    server.script = [Stream(['{"cycle_su'], hang=True), dropped, *[Refusal(503, "loading")] * 8, decision("observe")]
+    server.script = [
+        Stream(['{"cycle_su'], hang=True),
+        dropped,
+        Refusal(504, "The upstream took too long"),
+        *[Refusal(503, "loading")] * 7,
+        decision("observe"),
+    ]
     run_served(home, clock=clock, llm_stall_ms=300)
     assert [later - earlier for earlier, later in pairwise(times)] == [
         0.5,
