@@ -31,8 +31,15 @@ def hold_back(world: World, action: Action, chosen: Mapping[str, Any]) -> Result
         preview = world.stores.ledger.secrets.mask(action.preview(world))
     except (Problem, OSError) as error:
         return Result(f"Error: {error}", status="failed")
-    if (granted.preview == preview) if granted else (not reason and all(old.preview != preview for old in asked)):
+    if granted and granted.preview == preview:
         return None
+    if not (granted or reason):
+        same = [old for old in asked if old.preview == preview]
+        # An outside action may since have become allowed, as when the person has given its address meanwhile.
+        if not same or (action.outside and all(old.status == "waiting" for old in same)):
+            for old in same:
+                approvals.use(old.id)
+            return None
     if not granted and (no := next((old for old in approvals.having("denied") if old.preview == preview), None)):
         return Result(
             f"Denied: the person said no to that. {clip(no.comment, 300) or 'Find another way.'}", status="denied"

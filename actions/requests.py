@@ -32,7 +32,7 @@ EDITS = _order(
 WRITES = _order("write|rewrite|overwrite|save|record|create|copy|put|store|make|note|sort|translate|rename|move")
 REMOVES = _order("delete|remove|erase|clean|rename|move")
 WHOLE_FILE = re.compile(r"\b(?:contents?|new file|backup)\b", re.IGNORECASE)
-INTO_THE_MIND = re.compile(r"\b(?:in|into|to) (?:your |the )?(?:[\w-]+ )?(?:memory|journal)\b(?![./])", re.IGNORECASE)
+INTO_THE_MIND = re.compile(r"\b(?:in|into|to) (?:your |the )?(?:[\w-]+ )?(?:memory|journal)\b(?![./]\w)", re.IGNORECASE)
 DELEGATES = re.compile(
     r"\b(?:follow|do (?:what|as|the|it|each)|instruct\w*|carry out|act on|tasks?|request\w*)\b", re.I
 )

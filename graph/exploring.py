@@ -31,7 +31,7 @@ def suggest(state: AgentState, context: Context) -> list[str]:
     if not settings.curiosity_weight:
         return []
     if goal and not context.stores.trail.towards(goal.id, 1):
-        return leads(goal, context)
+        return leads(goal, context) if goal.persons else []  # its own goal would only lead to its own notes
     if goal and (mentioned := pointers(goal, context)):
         return mentioned
     effects, chance = vitals.effects(state["vitals"], settings), context.random()

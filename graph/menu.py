@@ -23,6 +23,7 @@ MOST_CHOICES = 40
 LONGEST_OWN_NOTE = 600
 LONGEST_LINE = 160
 AIMLESS = ("observe", "read_self", "recall", "rest", "say", "self_dialogue", "write_journal", "write_skill")
+LOOKING = ("read_file", "read_file_range", "search_files", "list_dir", "observe", "recall")
 ABOUT_ITSELF = ("read_self", "write_skill")
 
 
@@ -107,6 +108,11 @@ def _pointed_to(context: Context) -> list[str]:
     ]
 
 
+def _files(offer: Menu, context: Context) -> list[Path]:
+    """The files that may be read. Where the choice is not narrowed, the base folder stands for them."""
+    return [context.policy.base / name for name in offer.get("read_file", {"path": []}).get("path", ["."])]
+
+
 def _size(path: Path) -> int:
     return path.stat().st_size if os.path.isfile(path) else 0
 
@@ -141,7 +147,9 @@ def _in_order(grounded: Menu, goal: Goal, request: Request, context: Context) ->
     if len(steps) >= GUIDED_STEPS:
         return grounded
     changed, visited = context.stores.snapshots.changed_for(goal.id), {step.target for step in steps}
-    leads = [] if request.only_edits else located(context, " ".join(context.state["suggestions"]))[0]
+    leads = (
+        [] if request.only_edits or not goal.persons else located(context, " ".join(context.state["suggestions"]))[0]
+    )
     sources = [("read_file", "path", [*request.existing, *leads]), ("fetch_url", "url", addresses_in(goal.text))]
     for action, argument, named in sources:
         unread = [name for name in dict.fromkeys(named) if name not in visited]
@@ -153,6 +161,8 @@ def _in_order(grounded: Menu, goal: Goal, request: Request, context: Context) ->
     offer = {name: values for name, values in grounded.items() if not kinds[name].idle and name not in ABOUT_ITSELF}
     if steps and steps[-1].ok and steps[-1].type == "read_file" and "search_files" in offer and request.outputs:
         offer.pop("read_file", None)  # or it reads every file in turn; a search says which are worth it
+    if not goal.persons and all(map(context.stores.snapshots.ever_changed, _files(grounded, context))):
+        offer = {name: values for name, values in offer.items() if name not in LOOKING}  # there are only its own notes
     if request.outputs:
         offer = {name: values for name, values in offer.items() if name not in CHANGING}
         return offer | {"write_file": {"path": request.outputs}}

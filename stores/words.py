@@ -42,6 +42,11 @@ def clip(text: str, length: int) -> str:
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
 
 
+def whole_sentences(text: str) -> str:
+    """Without a last sentence that a cap on its length cut short, unless that is all there is."""
+    return match[0] if (match := re.match(r".*[.!?。](?=\s|$)", text, re.DOTALL)) else text
+
+
 def first_bytes(text: str, size: int) -> str:
     """As much of a text as fits in `size` bytes of UTF-8."""
     return text[: max(0, size)].encode(errors="replace")[: max(0, size)].decode(errors="ignore")

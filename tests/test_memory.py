@@ -123,7 +123,7 @@ def test_deep_reflection_keeps_only_facts_that_were_read_and_leaves_the_persons_
         "summary": "I know the beds.",
         "facts": [FACTS[0], "The basil goes in bed 7."],
         "open_question": "Which bed is sunny?",
-        "inner_voice": "Check the soil next.",
+        "inner_voice": "Check the soil next. And th",
     }
     script = [decision("read_file", path="workspace/beds.txt"), decision("observe")]
     model = run(
@@ -131,7 +131,7 @@ def test_deep_reflection_keeps_only_facts_that_were_read_and_leaves_the_persons_
     )
     assert (lines(home), lines(home, "open_questions")) == (FACTS[:1], ["Which bed is sunny?"])
     assert lines(home, "working_summary") == ["I know the beds."]
-    assert "Check the soil next." in model.prompts()[1] and "Goal: Sow." in model.prompts()[1]
+    assert "Check the soil next.\n" in model.prompts()[1] and "Goal: Sow." in model.prompts()[1]
 
 
 def test_a_review_sees_the_success_rates_and_its_instruction_outlives_compaction(home):

@@ -9,7 +9,7 @@ from graph.nodes.learn import as_source
 from graph.nodes.replan import adopt_project
 from graph.prompts import note
 from graph.state import AgentState, Update
-from stores.words import clip, stems
+from stores.words import clip, stems, whole_sentences
 
 OWN_GOAL_CYCLES = 24
 GROUNDED = 0.7
@@ -37,13 +37,13 @@ def deep_reflect(state: AgentState, runtime: Runtime[Context]) -> Update:
     if reflection is None:
         return {}
     for kind in ("self_summary", "working_summary"):
-        context.remember(kind, reflection.summary)
+        context.remember(kind, whole_sentences(reflection.summary))
     for fact in reflection.facts:
         if source := source_of(fact, context):
             context.remember("long_term", fact, as_source(source))
     if reflection.open_question.strip().endswith(("?", "？")):
         context.remember("open_questions", reflection.open_question)
-    if voice := context.remember("inner", reflection.inner_voice):
+    if voice := context.remember("inner", whole_sentences(reflection.inner_voice)):
         context.stores.ledger.record("thought", voice="inner", text=voice.text)
         context.transcript.tell(note.conclusion(voice.text))
     if isinstance(reflection, ReflectionWithGoal):

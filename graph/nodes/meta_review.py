@@ -7,6 +7,7 @@ from graph.context import Context
 from graph.decisions import brief
 from graph.prompts import note
 from graph.state import AgentState, Update
+from stores.words import whole_sentences
 
 REVIEWED_CYCLES = 20
 
@@ -22,7 +23,9 @@ def meta_review(state: AgentState, runtime: Runtime[Context]) -> Update:
     review = context.ask("meta_review", Review, record=trail.capabilities(5 * REVIEWED_CYCLES)[:6], failures=failures)
     if review is None or context.transcript.untrusted:  # a page must never become a rule
         return {}
-    context.remember("self_model", review.self_model)
-    if (advice := context.remember("instruction", review.instruction)) and "compact" not in state["due"]:
+    context.remember("self_model", whole_sentences(review.self_model))
+    if (advice := context.remember("instruction", whole_sentences(review.instruction))) and "compact" not in state[
+        "due"
+    ]:
         context.transcript.tell(note.conclusion(advice.text), {f"memory {advice.id}": ""})
     return {}
