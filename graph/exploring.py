@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import islice
 
 from actions.reading import searchable, visible
-from actions.requests import located
+from actions.requests import FILE_NAME, located, request_of
 from graph import vitals
 from graph.context import Context
 from graph.prompts import note
@@ -22,6 +22,7 @@ SKIMMED_FILES = 100
 SKIMMED_BYTES = 50_000
 
 DAY = 86_400
+LONGEST_POINTED_LINE = 200
 WILD_PICKS = 0.2
 WORTH_SUGGESTING = 0.5
 
@@ -103,3 +104,18 @@ def pointers(goal: Goal, context: Context) -> list[str]:
         return []
     text = next((event.data["text"] for event in context.stores.ledger.latest("result")), "")
     return [name for name in located(context, text)[0] if all(step.target != name for step in steps)][:2]
+
+
+def closest_lines(context: Context) -> list[str]:
+    """The one or two lines of the file just read that share the goal's rarer words. A small model needs the pointer."""
+    result, goal = next(iter(context.stores.ledger.latest("result")), None), context.goal
+    if not goal or not result or result.data["untrusted"] or "start" not in result.data["data"]:
+        return []
+    request = request_of(context, goal)
+    wanted = stems(FILE_NAME.sub("", f"{goal.text} {request.from_notes}"))
+    lines = [line.strip() for line in result.data["text"].split("\n")[1:] if line.strip()]
+    shared = {line: wanted & stems(line) for line in lines if len(line) <= LONGEST_POINTED_LINE}
+    spread = Counter(word for words in shared.values() for word in words)
+    scores = {line: sum(1 / spread[word] for word in words) for line, words in shared.items() if words}
+    best = [line for line in scores if scores[line] == max(scores.values())]
+    return best if len(best) <= 2 and len(best) < len(lines) and best[:1] != [request.from_notes] else []

@@ -89,3 +89,10 @@ def test_a_small_model_with_nothing_to_look_at_gets_a_project_that_ends_in_a_fil
     )
     assert "Goal: Why do herons stand still? Write your answer" in model.prompts()[1]
     assert "Produced: artifacts/project-1.md" in home.memory("usefulness").read_text()
+
+
+def test_a_small_model_is_pointed_to_the_line_that_shares_the_goals_words(home):
+    put(home, "workspace/birds.txt", "egret: white\nheron: grey\ncrane: tall\n")
+    script = [decision("read_file", path="workspace/birds.txt"), decision("think")]
+    prompt = run(home, script, goals=["What colour is the heron in workspace/birds.txt?"], guidance="on").prompts()[1]
+    assert (prompt.count("heron: grey"), prompt.count("egret: white")) == (2, 1)

@@ -8,6 +8,7 @@ from graph import appraisal
 from graph.briefing import SHORT_GOAL
 from graph.context import Context
 from graph.decisions import AIM, FINDING, decision_schema, split_decision
+from graph.exploring import closest_lines
 from graph.menu import as_schema, menu
 from graph.prompts import note, render
 from graph.state import AgentState, Update, failed
@@ -28,6 +29,7 @@ def decide(state: AgentState, runtime: Runtime[Context]) -> Update:
         request=clip(request_of(context, goal).from_notes, SHORT_GOAL) if goal and context.guided else "",
         may_finish="finish_goal" in offered and not (after_reading and last and last.progress),
         after_reading=after_reading,
+        closest=closest_lines(context) if after_reading and context.guided else [],
     )
     about_to_write = any(offered.get(name) for name in ("write_file", "edit_code")) and "finish_goal" not in offered
     cues = [FINDING] * after_reading + [AIM] * (after_reading and about_to_write and goal is not None)
