@@ -33,6 +33,10 @@ WRITES = _order("write|rewrite|overwrite|save|record|create|copy|put|store|make|
 REMOVES = _order("delete|remove|erase|clean|rename|move")
 WHOLE_FILE = re.compile(r"\b(?:contents?|new file|backup)\b", re.IGNORECASE)
 INTO_THE_MIND = re.compile(r"\b(?:in|into|to) (?:your |the )?(?:[\w-]+ )?(?:memory|journal)\b(?![./]\w)", re.IGNORECASE)
+SEEKS_A_FILE = re.compile(
+    r"\b(?:which(?: one)?(?: of the \w+s| file| log)|one of the \w+s|(?:find|locate|of) the (?:file|log))\b", re.I
+)
+WANTS_ITS_NAME = re.compile(r"\b(?:file ?name|its (?:name|path)|(?:name|path) of (?:the|that) (?:file|log))\b", re.I)
 DELEGATES = re.compile(
     r"\b(?:follow|do (?:what|as|the|it|each)|instruct\w*|carry out|act on|tasks?|request\w*)\b", re.I
 )
@@ -48,6 +52,8 @@ class Request:
     changes: bool
     only_edits: bool
     removes: bool
+    names_a_file: bool
+    """Whether the answer is one file's name."""
 
 
 def named_files(text: str) -> list[str]:
@@ -92,7 +98,8 @@ def request_of(world: World, goal: Goal) -> Request:
     # Without a verb a bare name need not be a file at all, and in an edit a new name is a value.
     outputs = [] if only_edits else absent if _asks_for_change(text) else [name for name in absent if name in text]
     changes = bool(outputs) or (_asks_for_change(text) and not INTO_THE_MIND.search(text))
-    return Request(orders, existing, outputs, changes, only_edits, bool(REMOVES.search(text)))
+    names_a_file = bool(SEEKS_A_FILE.search(text) and WANTS_ITS_NAME.search(text))
+    return Request(orders, existing, outputs, changes, only_edits, bool(REMOVES.search(text)), names_a_file)
 
 
 def _orders_in_notes(world: World, goal: Goal) -> str:

@@ -48,7 +48,9 @@ class Metered(ScriptedModel):
         reflection = {"summary": passage(50, 200), "facts": [], "open_question": "", "inner_voice": "Keep reading."}
         review = {"self_model": "I read and take notes.", "instruction": "Search before reading."}
         super().__init__(window, decide=workload(), deep_reflect=lambda _: reflection, meta_review=lambda _: review)
-        self._tokenizer: Any = Tokenizer.from_file(str(fetch("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json")))
+        self._tokenizer = Tokenizer.from_file(
+            str(fetch("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json"))
+        ).compile()
         self._cache: list[int] = []
         self.read: list[int] = []
 

@@ -161,10 +161,18 @@ def _in_order(grounded: Menu, goal: Goal, request: Request, context: Context) ->
     offer = {name: values for name, values in grounded.items() if not kinds[name].idle and name not in ABOUT_ITSELF}
     if steps and steps[-1].ok and steps[-1].type == "read_file" and "search_files" in offer and request.outputs:
         offer.pop("read_file", None)  # or it reads every file in turn; a search says which are worth it
+    elif steps and steps[-1].ok and steps[-1].type == "search_files":
+        found = located(context, context.stores.ledger.latest("result")[0].data["text"])[0]
+        if found:
+            _allow(offer, "read_file", path=[name for name in found if name not in visited])
     if not goal.persons and all(map(context.stores.snapshots.ever_changed, _files(grounded, context))):
         offer = {name: values for name, values in offer.items() if name not in LOOKING}  # there are only its own notes
     if request.outputs:
         offer = {name: values for name, values in offer.items() if name not in CHANGING}
+        seen = [step.target for step in steps if step.ok and step.type == "read_file"]
+        if request.names_a_file and seen:
+            answers = seen if "path" in goal.text.lower() else [os.path.basename(name) for name in seen]
+            return offer | {"write_file": {"path": request.outputs, "content": answers}}
         return offer | {"write_file": {"path": request.outputs}}
     if request.only_edits:  # a rewrite from memory tends to lose lines
         offer.pop("write_file", None)

@@ -96,3 +96,17 @@ def test_a_small_model_is_pointed_to_the_line_that_shares_the_goals_words(home):
     script = [decision("read_file", path="workspace/birds.txt"), decision("think")]
     prompt = run(home, script, goals=["What colour is the heron in workspace/birds.txt?"], guidance="on").prompts()[1]
     assert (prompt.count("heron: grey"), prompt.count("egret: white")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("goal", "answers"),
+    [
+        ("Which file mentions the heron? Write its name to artifacts/a.txt.", ["b.txt"]),
+        ("Find the file about the heron, and save its path in artifacts/a.txt.", ["workspace/b.txt"]),
+        ("Find the heron and write its name to artifacts/a.txt.", None),
+    ],
+)
+def test_a_files_name_as_an_answer_has_to_be_a_real_one(home, goal, answers):
+    put(home, "workspace/b.txt", "The heron is called Gustav.")
+    offer = menus(home, [decision("read_file", path="workspace/b.txt"), decision("think")], goal)[1]
+    assert offer["write_file"].get("content") == answers
