@@ -1,5 +1,6 @@
 """The shape of the model's replies: a decision, and the short texts that other nodes ask for."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from stores.memories import FILE_KINDS, ITEM_CHARS
 
 SUMMARY_LENGTH = 240
 FINDING, AIM = "it_says", "goal_asks_for"
+COPIED_BLANK = re.compile(r"\s*(?:I need to|I have|So the answer is) …$")  # from the examples in the prompt
 MEMORY_KEYS = {kind if kind == "working_summary" else f"{kind}_add": kind for kind in FILE_KINDS}
 
 
@@ -48,6 +50,7 @@ def split_decision(reply: Mapping[str, Any] | None) -> tuple[dict[str, Any], dic
     decision: dict[str, Any] = {
         "cycle_summary": " ".join(str(reply[key]) for key in (FINDING, "cycle_summary") if reply.get(key))
     }
+    decision["cycle_summary"] = COPIED_BLANK.sub("", decision["cycle_summary"])
     if isinstance(updates := reply.get("memory_updates"), dict) and updates:
         decision["memory_updates"] = updates
     return decision, action

@@ -88,3 +88,8 @@ def test_repeated_errors_cannot_swell_the_prompt(home):
         stuck_rest_ms=0,
     ).prompts()
     assert max(map(len, prompts)) < 3.2 * (4096 - 768)
+
+
+def test_a_blank_that_was_copied_from_the_example_is_not_logged_as_a_summary(home):
+    run(home, [decision("observe", "It fails. I need to …"), decision("think", "I have …")])
+    assert [line["decision"]["cycle_summary"] for line in log(home)] == ["It fails.", ""]
