@@ -104,9 +104,9 @@ def test_a_repository_s_hooks_and_config_cannot_be_changed_or_created(home, proj
 
 def test_hooks_and_config_that_lie_among_the_project_s_files_are_guarded_too(home, project):
     make(project, "scripts/lint", "scripts/other")
-    (project / ".git/config").write_text("[core]\n\thooksPath = tools/hooks\n[include]\n\tpath = ../shared.cfg\n")
+    (project / ".git/config").write_text("[core]\n\thooksPath = tools/hooks\n[include]\n\tpath = ../common.cfg\n")
     (project / ".git/hooks/pre-commit").symlink_to("../../scripts/lint")
-    names = ["tools/hooks/new", "shared.cfg", "scripts/lint", "scripts/other"]
+    names = ["tools/hooks/new", "common.cfg", "scripts/lint", "scripts/other"]
     assert [may(gate(home, project=project), name) for name in names] == ["r", "r", "r", "rwd"]
 
 
