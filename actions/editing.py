@@ -15,8 +15,7 @@ from actions.self_editing import check_own_file, has_lately_succeeded, own_file_
 from stores import disk
 from stores.problem import Problem
 from stores.secrets import MASK
-from stores.skills import NAME as SKILL_NAME
-from stores.skills import skill_text
+from stores.skills import SKILL_NAME, skill_text
 from stores.words import clip, first_bytes
 
 LINE_END = re.compile(r"[ \t,;]*(?:\r?\n|$)")

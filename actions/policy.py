@@ -1,7 +1,6 @@
 """The rules on what the agent may touch. No model has a say in them."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,9 +12,9 @@ from stores.disk import DRAFT_SUFFIX
 from stores.home import Home
 from stores.key_files import is_key_file
 from stores.problem import Problem
+from stores.skills import SKILL_NAME
 
 LONGEST_PATH = 1024
-SKILL_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 
 
 class Policy:

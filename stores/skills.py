@@ -9,7 +9,7 @@ from stores.home import Home
 from stores.ledger import Ledger
 from stores.problem import Problem
 
-NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
+SKILL_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.{0,8000}?)\n---[ \t]*(?:\n|$)", re.DOTALL)
 LONGEST_DESCRIPTION = 1024
 MOST_SKILLS = 200
